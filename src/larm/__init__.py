@@ -1,0 +1,46 @@
+"""A text classifier that reads only as much of a text as it needs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from larm.classifier import Classifier
+    from larm.errors import LarmWarning, ModelFileError
+    from larm.model import Model, load
+    from larm.readers.evidence.settings import Evidence
+    from larm.verdicts import Verdict, Verdicts
+
+__all__ = [
+    "Classifier",
+    "Evidence",
+    "LarmWarning",
+    "Model",
+    "ModelFileError",
+    "Verdict",
+    "Verdicts",
+    "load",
+]
+
+# Imported on first use, so that a program that only predicts never loads scikit-learn.
+_HOMES = {
+    "Classifier": "larm.classifier",
+    "Evidence": "larm.readers.evidence.settings",
+    "LarmWarning": "larm.errors",
+    "Model": "larm.model",
+    "ModelFileError": "larm.errors",
+    "Verdict": "larm.verdicts",
+    "Verdicts": "larm.verdicts",
+    "load": "larm.model",
+}
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module 'larm' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(_HOMES[name]), name)
+        return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,55 @@
+"""The decorators behind all compiled code.
+
+A constant that compiled code uses must live in a file that imports this module: only those
+files key the disk cache.
+"""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Without Numba's runtime, compiled code cannot allocate, and pays for no reference counts.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+
+
+def kernel(function: Function) -> Function:
+    """Compile an entry point that runs without the GIL. The caller owns every array."""
+    return _entry_point(function, nogil=True)
+
+
+def kernel_with_gil(function: Function) -> Function:
+    """Compile an entry point that touches Python objects."""
+    return _entry_point(function, nogil=False)
+
+
+def helper(function: Function) -> Function:
+    """Compile a function into each kernel that calls it."""
+    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
+    return cast(Function, numba.njit(function, **options, **_OPTIONS))
+
+
+def template(function: Function) -> Function:
+    """A helper that takes functions. Numba caches its caller only if it is pasted in as source."""
+    return cast(Function, numba.njit(function, inline="always", **_OPTIONS))
+
+
+def _entry_point(function: Function, nogil: bool) -> Function:
+    # Numba names the cache file after the function, and notices edits to that one file only.
+    function.__qualname__ += f"_{_sources_checksum():08x}"
+    options = {"nogil": nogil, "no_cfunc_wrapper": True, **_OPTIONS}
+    try:
+        return cast(Function, numba.njit(function, cache=True, **options))
+    except RuntimeError:  # No folder to cache in: compile in every process.
+        return cast(Function, numba.njit(function, **options))
+
+
+@cache
+def _sources_checksum() -> int:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return zlib.crc32(b"".join(source for source in sources if b"larm.compiled" in source))

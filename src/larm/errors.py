@@ -1,0 +1,17 @@
+"""What larm raises and warns with."""
+
+
+class InputError(ValueError):
+    """Something that the caller gave cannot be used. The message says what to do."""
+
+
+class InputTypeError(InputError, TypeError):
+    """The input is the wrong kind of thing, such as one string in place of a list."""
+
+
+class ModelFileError(InputError):
+    """A file is not a model that this version of larm can open."""
+
+
+class LarmWarning(UserWarning):
+    """larm did the job, but not quite as asked."""

@@ -1,0 +1,71 @@
+"""Measure a model on labelled texts: stopping, reading whole, and cutting at one length."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from larm.arrays import Array, Ints
+from larm.errors import InputError
+from larm.labels import Label
+from larm.model import Model
+from larm.threads import thread_count
+from larm.words.texts import as_texts
+
+
+def evaluate(
+    model: Model,
+    given_texts: Iterable[str],
+    labels: Sequence[Label],
+    tolerance: float | None = None,
+    threads: int | None = None,
+) -> dict[str, Any]:
+    """The results of `larm test`. A label that the model lacks counts as a wrong answer."""
+    texts, threads = as_texts(given_texts), thread_count(threads)
+    if not len(texts):
+        raise InputError("there are no rows to test on")
+    truth = np.array(labels, object)
+    early = model._classify(texts, model._rule(tolerance), threads)
+    whole = model._classify(texts, model._rule(0), threads)
+    words_read, words = int(early.words_read.sum()), int(whole.words_read.sum())
+    cut_at = _cut_that_reads(words_read, whole.words_read)
+    cut = model._classify(texts, model._rule(0)._replace(most_words=cut_at), threads)
+    is_right, is_right_whole = early.labels == truth, whole.labels == truth
+    return {
+        "rows": len(texts),
+        "tolerance": model.tolerance if tolerance is None else tolerance,
+        "accuracy": float(is_right.mean()),
+        "accuracy_whole": float(is_right_whole.mean()),
+        "accuracy_cut": float(np.mean(cut.labels == truth)),
+        "cut_words": cut_at,
+        "share_read": words_read / words if words else 1.0,
+        "share_lost": float(np.mean(is_right_whole & ~is_right)),
+        "classes": [
+            {
+                "label": label,
+                "rows": int(np.sum(truth == label)),
+                **_precision_and_recall(label, truth, early.labels, ""),
+                **_precision_and_recall(label, truth, whole.labels, "_whole"),
+                **_precision_and_recall(label, truth, cut.labels, "_cut"),
+            }
+            for label in dict.fromkeys([*model.classes.tolist(), *labels])
+        ],
+    }
+
+
+def _cut_that_reads(words_read: int, lengths: Ints) -> int:
+    """The shortest cut that reads at least as much, so that rounding favours the cut."""
+    cuts = range(1, max(1, int(lengths.max())) + 1)
+    return cuts[bisect_left(cuts, words_read, key=lambda cut: np.minimum(lengths, cut).sum())]
+
+
+def _precision_and_recall(
+    label: Label, truth: Array, answers: Array, suffix: str
+) -> dict[str, float | None]:
+    is_label, is_answer = truth == label, answers == label
+    hits = int(np.sum(is_label & is_answer))
+    return {
+        f"precision{suffix}": hits / int(is_answer.sum()) if is_answer.any() else None,
+        f"recall{suffix}": hits / int(is_label.sum()) if is_label.any() else None,
+    }

@@ -1,0 +1,70 @@
+"""Class labels: checked on the way in, and the same in value and type after a save."""
+
+import math
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from larm.arrays import Array, Ints
+from larm.columns import one_column
+from larm.errors import InputError, InputTypeError
+
+Label: TypeAlias = str | int | float | bool
+_TYPES = (str, int, float, bool)
+
+
+def encode(given: Any) -> tuple[Array, Ints]:
+    """The sorted classes, and each label's position among them."""
+    given = one_column(given, "labels")
+    array = np.asarray(given) if hasattr(given, "__array__") else None
+    is_numeric = array is not None and array.dtype.kind in "biuf"
+    labels = [_checked(at, label) for at, label in enumerate(given if array is None else array)]
+    for at, label in enumerate(labels):
+        if type(label) is not type(labels[0]):
+            raise InputTypeError(
+                f"labels must be of one type, but position 0 holds {labels[0]!r} and position "
+                f"{at} holds {label!r}: convert them all, for instance with str()"
+            )
+    position = {label: at for at, label in enumerate(sorted(set(labels)))}
+    classes = _as_array(list(position), array.dtype if array is not None and is_numeric else None)
+    return classes, np.array([position[label] for label in labels], np.int64)
+
+
+def to_json(classes: Array) -> dict[str, Any]:
+    return {"dtype": classes.dtype.name, "values": classes.tolist()}
+
+
+def from_json(stored: dict[str, Any]) -> Array:
+    values, dtype = stored["values"], np.dtype(str(stored["dtype"]))
+    if not isinstance(values, list) or dtype.kind not in "biufO":
+        raise ValueError("the classes are not a list of labels")
+    classes = _as_array([_checked(at, value) for at, value in enumerate(values)], dtype)
+    if len(values) < 2 or classes.tolist() != sorted(set(values)):
+        raise ValueError("the classes are not two or more sorted, distinct labels")
+    return classes
+
+
+def _as_array(values: list[Label], dtype: np.dtype[Any] | None) -> Array:
+    if dtype is not None:
+        return np.array(values, dtype)
+    # NumPy would trim some strings, and turn integers beyond 64 bits into floats.
+    inexact = any(type(v) is str or (type(v) is int and abs(v) >= 2**63) for v in values)
+    return np.array(values, object if inexact else None)
+
+
+def _checked(position: int, label: Any) -> Label:
+    if isinstance(label, np.generic) and label.dtype.kind in "biufU":
+        label = label.item()
+    if type(label) in _TYPES and (type(label) is not float or math.isfinite(label)):
+        return label  # type: ignore[no-any-return]
+    where = f"the label at position {position}"
+    if isinstance(label, list | tuple | set | frozenset | np.ndarray):
+        raise InputTypeError(
+            f"{where} is a list of labels, and multi-label classification is not offered: "
+            "give each text one label, or train a yes/no model for each label"
+        )
+    if label is None or str(label) in ("nan", "<NA>", "NaT"):
+        raise InputError(f"{where} is missing ({label}): label that row or drop it")
+    raise InputTypeError(
+        f"{where} is {label!r:.40}: labels must be plain strings, finite numbers or booleans"
+    )

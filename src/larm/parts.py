@@ -1,0 +1,69 @@
+"""What a model is made of, and its form as settings and tensors."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from larm import labels
+from larm.arrays import Array, Floats
+from larm.errors import ModelFileError
+from larm.readers.protocol import Reader
+from larm.readers.registry import READERS
+from larm.stopping.ladder import Ladder, check_tolerance
+from larm.stopping.probabilities import Temperature
+from larm.tensors import Tensors, frozen, take
+
+
+@dataclass(frozen=True, eq=False)
+class Parts:
+    classes: Array
+    priors: Floats
+    reader: Reader
+    ladder: Ladder
+    temperature: Temperature
+    tolerance: float
+    rows: int  # trained on
+    held_out: int  # calibrated on
+
+    def to_stored(self) -> tuple[dict[str, Any], Tensors]:
+        settings = {
+            "classes": labels.to_json(self.classes),
+            "reader": self.reader.name,
+            "tolerance": self.tolerance,
+            "rows": self.rows,
+            "held_out": self.held_out,
+        }
+        tensors = {"priors": self.priors, "temperature": np.array(self.temperature)}
+        tensors |= {f"reader.{name}": array for name, array in self.reader.tensors.items()}
+        tensors |= {f"ladder.{name}": array for name, array in vars(self.ladder).items()}
+        return settings, tensors
+
+    @classmethod
+    def from_stored(cls, settings: dict[str, Any], tensors: Tensors) -> Self:
+        if settings["reader"] not in READERS:
+            raise ModelFileError(
+                f"needs the reader {settings['reader']!r:.40}, which this version of larm lacks: "
+                "upgrade larm"
+            )
+        classes = labels.from_json(settings["classes"])
+        priors = take(tensors, "priors", np.float64, classes.shape, within=(0, 1))
+        if abs(priors.sum() - 1) > 1e-9:
+            raise ValueError("the priors do not sum to 1")
+        level, slope = take(tensors, "temperature", np.float64, (2,), within=(-99, 99)).tolist()
+        if abs(slope) > 1:
+            raise ValueError("the temperature's slope is out of range")
+        return cls(
+            classes=frozen(classes),
+            priors=priors,
+            reader=READERS[settings["reader"]].reader(_under("reader.", tensors), len(classes)),
+            ladder=Ladder.from_tensors(_under("ladder.", tensors), len(classes)),
+            temperature=Temperature(level, slope),
+            tolerance=check_tolerance(settings["tolerance"]),
+            rows=int(settings["rows"]),
+            held_out=int(settings["held_out"]),
+        )
+
+
+def _under(prefix: str, tensors: Tensors) -> Tensors:
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,1 @@
+"""Readers: each has its training, and a compiled step that the one loop drives."""

@@ -1,0 +1,88 @@
+"""A linear SVM, one class against the rest, by dual coordinate descent (Hsieh et al. 2008).
+
+This is LIBLINEAR's method for the squared hinge loss. Here one pass serves all classes, and the
+openings of a text share its list of features, so no matrix is built.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from larm.arrays import Floats, Ints
+from larm.compiled import kernel
+
+_MOST_PASSES = 100
+_BIAS_MASS = 0.1  # Every example moves the bias; at a feature's full mass it never settles.
+_CLOSE_ENOUGH = 0.08  # the root mean square of the last pass's corrections to the margins
+
+
+class Examples(NamedTuple):
+    """Example i has the features ids[starts[i] : ends[i]]."""
+
+    ids: Ints
+    starts: Ints
+    ends: Ints
+    labels: Ints
+    costs: Floats  # the SVM's C, for each example
+
+
+class Solution(NamedTuple):
+    """The scores of an example are sum(weights[its features]) / sqrt(its mass) + bias."""
+
+    weights: Floats  # (features, classes)
+    bias: Floats  # (classes,)
+    duals: Floats  # (examples, classes)
+
+
+def solve(examples: Examples, masses: Floats, classes: int, rng: np.random.Generator) -> Solution:
+    """Fit to features whose values are sqrt(masses), scaled to unit length in each example."""
+    shares = np.bincount(examples.labels, examples.costs, classes) / examples.costs.sum()
+    solution = Solution(
+        np.zeros((len(masses), classes), np.float32),
+        (2 * shares - 1).astype(np.float32),  # The best bias for a model without weights.
+        np.zeros((len(examples.starts), classes), np.float32),
+    )
+    scratch = np.empty(classes, np.float32)
+    for _ in range(_MOST_PASSES):
+        order = rng.permutation(len(examples.starts))
+        if _descend(examples, masses, order, solution, scratch) < _CLOSE_ENOUGH:
+            break
+    return solution
+
+
+@kernel
+def _descend(
+    examples: Examples, masses: Floats, order: Ints, solution: Solution, scratch: Floats
+) -> float:
+    """Visit every example once. Returns how far the margins were from optimal."""
+    weights, bias, duals = solution
+    classes = len(bias)
+    squared_error, active = 0.0, 1
+    for example in order:
+        features = examples.ids[examples.starts[example] : examples.ends[example]]
+        mass = np.float32(0)
+        for label in range(classes):
+            scratch[label] = 0
+        for feature in features:
+            mass += masses[feature]
+            for label in range(classes):
+                scratch[label] += weights[feature, label]
+        if mass == 0:
+            continue
+        scale, softness = 1 / np.sqrt(mass), 0.5 / examples.costs[example]
+        for label in range(classes):
+            sign = 1 if label == examples.labels[example] else -1
+            dual = duals[example, label]
+            gradient = sign * (scratch[label] * scale + bias[label]) - 1 + softness * dual
+            if dual == 0 and gradient >= 0:
+                continue
+            curvature = 1 + _BIAS_MASS + softness
+            change = max(-gradient / curvature, -dual)
+            duals[example, label] += change
+            bias[label] += sign * change * _BIAS_MASS
+            step = np.float32(sign * change * scale)
+            for feature in features:
+                weights[feature, label] += step * masses[feature]
+            squared_error += (change * curvature) ** 2
+            active += 1
+    return float(np.sqrt(squared_error / active))

@@ -1,0 +1,42 @@
+"""Split a training set into folds for honest held-out results."""
+
+from hashlib import blake2b
+
+import numpy as np
+
+from larm.arrays import Bools, Ints
+from larm.readers.protocol import TrainingSet
+
+
+class Folds:
+    """Stratified folds. Copies of a text share a fold, and count once when it is held out."""
+
+    def __init__(self, data: TrainingSet, count: int, rng: np.random.Generator) -> None:
+        words, starts = data.corpus
+        first_copy: dict[tuple[int, bytes], int] = {}
+        original = np.array(
+            [
+                first_copy.setdefault((label, _digest(words[starts[row] : starts[row + 1]])), row)
+                for row, label in enumerate(data.labels.tolist())
+            ]
+        )
+        self._is_original = original == np.arange(len(original))
+        shuffled = rng.permutation(np.flatnonzero(self._is_original))
+        dealt = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
+        fold_of = np.empty(len(original), np.int64)
+        fold_of[dealt] = np.arange(len(dealt)) % count
+        self._fold_of = fold_of[original]
+        self.count = min(count, len(dealt))
+
+    def held_out(self, *folds: int) -> Ints:
+        return np.flatnonzero(self._within(folds) & self._is_original)
+
+    def without(self, *folds: int) -> Ints:
+        return np.flatnonzero(~self._within(folds))
+
+    def _within(self, folds: tuple[int, ...]) -> Bools:
+        return np.isin(self._fold_of, folds)
+
+
+def _digest(words: Ints) -> bytes:
+    return blake2b(words.data, digest_size=8).digest()

@@ -1,0 +1,113 @@
+"""From labelled texts to a calibrated model."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from larm.arrays import Array, Floats, Ints
+from larm.calibration import calibrate
+from larm.errors import InputError, LarmWarning
+from larm.labels import encode
+from larm.model import Model
+from larm.parts import Parts
+from larm.progress import Progress, silent
+from larm.readers.protocol import ReaderSettings, TrainingSet
+from larm.readers.registry import settings_for
+from larm.stopping.ladder import check_tolerance
+from larm.tensors import frozen
+from larm.words.texts import as_texts
+from larm.words.tokenizer import tokenize
+
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
+
+
+def train(
+    given_texts: Any,
+    given_labels: Any,
+    *,
+    reader: str | ReaderSettings = "evidence",
+    tolerance: float = 0.01,
+    class_weight: ClassWeight = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    progress: Progress = silent,
+) -> Model:
+    settings, tolerance = settings_for(reader), check_tolerance(tolerance)
+    texts, (classes, labels) = as_texts(given_texts), encode(given_labels)
+    if len(texts) != len(labels):
+        raise InputError(
+            f"there are {len(texts):,} texts but {len(labels):,} labels: give each text one label"
+        )
+    if not len(texts):
+        raise InputError("there are no rows to train on: give texts of two or more classes")
+    weights = _sample_weights(sample_weight, len(labels))
+    weights = weights * _class_weights(class_weight, classes, labels, weights)[labels]
+    counted = np.flatnonzero(weights)
+    texts, labels, weights = texts[counted], labels[counted], weights[counted]
+    if len(present := classes[np.unique(labels)].tolist()) < 2:
+        found = f"only one class, {present[0]!r}" if present else "no row with a weight above 0"
+        raise InputError(f"there is {found}: training needs texts of two or more classes")
+    weights /= weights.max()  # The sum of huge weights could overflow.
+    data = TrainingSet(tokenize(texts), labels, weights / weights.mean(), len(classes))
+    if not len(data.corpus.words):
+        raise InputError("every text is empty: check that these are the texts to train on")
+
+    priors = np.bincount(labels, weights, len(classes)) / weights.sum()
+    fit = settings._fit(data, np.random.default_rng(seed), progress)
+    progress("Calibrating", 0, 1)
+    ladder, temperature = calibrate(fit.held_out, texts, data, int(priors.argmax()))
+    progress("Calibrating", 1, 1)
+    held_out = sum(len(part.rows) for part in fit.held_out)
+    if reason := ladder.why_whole(tolerance, held_out):
+        warnings.warn(reason, LarmWarning, stacklevel=3)
+    return Model(
+        Parts(
+            classes=frozen(classes),
+            priors=frozen(priors),
+            reader=fit.reader,
+            ladder=ladder,
+            temperature=temperature,
+            tolerance=tolerance,
+            rows=len(labels),
+            held_out=held_out,
+        )
+    )
+
+
+def _sample_weights(given: Any, rows: int) -> Floats:
+    weights = _as_weights(1 if given is None else given, "sample_weight")
+    if weights.shape not in ((), (rows,)):
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}: give one number for each of the "
+            f"{rows:,} texts"
+        )
+    return np.broadcast_to(weights, rows)
+
+
+def _class_weights(given: ClassWeight, classes: Array, labels: Ints, weights: Floats) -> Floats:
+    if given is None:
+        return np.ones(len(classes))
+    if isinstance(given, str) and given == "balanced":
+        totals = np.bincount(labels, weights, len(classes))
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(given, Mapping):
+        raise InputError(f'class_weight must be None, "balanced" or a dict, not {given!r}')
+    names = classes.tolist()
+    # A fold of a cross-validation may lack a class. Then every class that it has is named.
+    if (unknown := set(given) - set(names)) and set(names) - set(given):
+        raise InputError(
+            f"class_weight names {min(map(repr, unknown))}, which is not among the labels {names}"
+        )
+    return _as_weights([given.get(name, 1) for name in names], "class_weight")
+
+
+def _as_weights(given: Any, what: str) -> Floats:
+    try:
+        weights = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold numbers: {error}") from None
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise InputError(f"{what} must hold finite numbers, none of them negative")
+    return weights

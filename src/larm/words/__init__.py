@@ -1,0 +1,1 @@
+"""From texts to words. One tokenizer serves training and prediction."""

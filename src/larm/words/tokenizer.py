@@ -1,0 +1,89 @@
+"""Split a text into words, a few at a time, and resume anywhere. A word is its 64-bit hash."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from larm.arrays import Hashes, Ints
+from larm.compiled import helper, kernel
+from larm.words.characters import LETTER, MARK, SPACE, Characters, characters, step_for
+from larm.words.memory import Span, character_at, span_at
+from larm.words.texts import Texts
+
+
+class OpenWord(NamedTuple):
+    """The word that the last character may not have finished: all of the tokenizer's state."""
+
+    kind: int  # SPACE when there is none
+    hash: np.uint64
+
+
+class Corpus(NamedTuple):
+    """Texts tokenised to their ends, for training."""
+
+    words: Hashes
+    starts: Ints  # text i is words[starts[i] : starts[i + 1]]
+
+
+@helper
+def no_word() -> OpenWord:
+    return OpenWord(np.int64(SPACE), np.uint64(0))
+
+
+@helper
+def scan(
+    table: Characters, text: Span, at: int, word: OpenWord, words: Hashes, wanted: int
+) -> tuple[int, int, int, OpenWord]:
+    """Put up to `wanted` finished words into `words`.
+
+    Returns their count, where the last character scanned starts and ends, and the open word. When
+    the count is `wanted`, that character is the one that finished the last word.
+    """
+    open_kind, open_hash = word
+    count, last = 0, at
+    # No branch depends on where words end, which a processor cannot predict.
+    while at < text.length and count < wanted:
+        last = at
+        code, at = character_at(text, at)
+        kind, factor, term = step_for(table, code)
+        continues = (kind == MARK) | ((kind == LETTER) & (open_kind == LETTER))
+        words[np.uint64(count)] = open_hash
+        count += (open_kind != SPACE) & (not continues)
+        open_hash = open_hash * (factor & -np.uint64(continues)) + term
+        open_kind = open_kind if kind == MARK else kind
+    return count, last, at, OpenWord(open_kind, open_hash)
+
+
+@helper
+def finish(word: OpenWord, words: Hashes) -> int:
+    """At the end of a text: put the open word, if any, into `words`. Returns 1 or 0."""
+    words[0] = word.hash
+    return int(word.kind != SPACE)
+
+
+def count_words(texts: Texts) -> Ints:
+    counts = np.empty(len(texts), np.int64)
+    _tokenize(characters(), texts.spans, counts, np.empty(256, np.uint64), False)
+    return counts
+
+
+def tokenize(texts: Texts) -> Corpus:
+    counts = count_words(texts)
+    words = np.empty(counts.sum() + 1, np.uint64)  # The scan writes one ahead.
+    _tokenize(characters(), texts.spans, counts, words, True)
+    return Corpus(words[:-1], np.concatenate([[0], np.cumsum(counts)]))
+
+
+@kernel
+def _tokenize(table: Characters, spans: Ints, counts: Ints, words: Hashes, keep: bool) -> None:
+    """Count each text's words. They pile up in `words` if kept, else that is scratch space."""
+    filled = 0
+    for row in range(len(spans)):
+        text, at, word, total = span_at(spans, row), np.int64(0), no_word(), 0
+        while at < text.length:
+            count, _, at, word = scan(table, text, at, word, words[filled:], len(words) - filled)
+            filled += count * keep
+            total += count
+        count = finish(word, words[filled:])
+        filled += count * keep
+        counts[row] = total + count
