@@ -15,9 +15,7 @@ from larm.tensors import frozen
 from larm.threads import thread_count
 from larm.words.texts import Texts
 
-_TOLERANCES = np.r_[
-    0, 1:10, 10:100:10, 100:2000:100, 2000:10_000:500, 10_000:50_001:2500
-] / 100_000
+_TOLERANCES = np.r_[0, 1:10, 10:100:10, 100:2000:100, 2000:10_000:500, 10_000:50_001:2500] / 100_000
 # One temperature serves all tolerances, so it is fitted where these three stop.
 _TEMPERATURE_TOLERANCES = (0, 0.01, 0.05)
 _MOST_TEMPERATURE_SCORES = 500_000
@@ -67,14 +65,18 @@ def _build_ladder(
     for rung in range(len(_TOLERANCES)):
         stops = first_stops(asks, thresholds[rung])
         early = stops >= 0
-        right = np.count_nonzero(~is_wrong[stops[early]]) + np.sum((whole_choices == labels)[~early])
+        right = np.count_nonzero(~is_wrong[stops[early]]) + np.sum(
+            (whole_choices == labels)[~early]
+        )
         accuracies[rung] = right / len(labels)
         words_read = np.where(early, (stops - asks.starts[:-1] + 1) * stride, lengths)
         shares_read[rung] = words_read.sum() / lengths.sum() if lengths.any() else 1
     return Ladder(_TOLERANCES, frozen(thresholds), accuracies, shares_read)
 
 
-def _read_held_out(held_out: list[HeldOut], texts: Texts, rule: Rule, asks: Asks | None) -> Readings:
+def _read_held_out(
+    held_out: list[HeldOut], texts: Texts, rule: Rule, asks: Asks | None
+) -> Readings:
     """Each part by its own reader, in order; `asks`, if given, is filled in."""
     parts, first = [], 0
     for reader, rows in held_out:

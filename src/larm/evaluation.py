@@ -40,6 +40,7 @@ def evaluate(
         "accuracy_cut": float(np.mean(cut.labels == truth)),
         "cut_words": cut_at,
         "share_read": words_read / words if words else 1.0,
+        "share_read_cut": int(cut.words_read.sum()) / words if words else 1.0,
         "share_lost": float(np.mean(is_right_whole & ~is_right)),
         "classes": [
             {
@@ -47,7 +48,6 @@ def evaluate(
                 "rows": int(np.sum(truth == label)),
                 **_precision_and_recall(label, truth, early.labels, ""),
                 **_precision_and_recall(label, truth, whole.labels, "_whole"),
-                **_precision_and_recall(label, truth, cut.labels, "_cut"),
             }
             for label in dict.fromkeys([*model.classes.tolist(), *labels])
         ],

@@ -89,7 +89,9 @@ class Model:
         ladder = self._parts.ladder
         tolerance = self.tolerance if tolerance is None else check_tolerance(tolerance)
         # Training has already said so about the model's own tolerance.
-        if tolerance != self.tolerance and (why := ladder.why_whole(tolerance, self._parts.held_out)):
+        if tolerance != self.tolerance and (
+            why := ladder.why_whole(tolerance, self._parts.held_out)
+        ):
             warnings.warn(why, LarmWarning, stacklevel=3)
         return Rule(ladder.thresholds[ladder.rung(tolerance)], self._default_class, NO_LIMIT)
 

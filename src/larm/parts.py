@@ -50,15 +50,15 @@ class Parts:
         priors = take(tensors, "priors", np.float64, classes.shape, within=(0, 1))
         if abs(priors.sum() - 1) > 1e-9:
             raise ValueError("the priors do not sum to 1")
-        level, slope = take(tensors, "temperature", np.float64, (2,), within=(-99, 99)).tolist()
-        if abs(slope) > 1:
-            raise ValueError("the temperature's slope is out of range")
+        temperature = Temperature(*take(tensors, "temperature", "f8", (3,), (-99, 99)).tolist())
+        if abs(temperature.slope) > 1 or not 0 <= temperature.doubt < 1:
+            raise ValueError("the temperature is out of range")
         return cls(
             classes=frozen(classes),
             priors=priors,
             reader=READERS[settings["reader"]].reader(_under("reader.", tensors), len(classes)),
             ladder=Ladder.from_tensors(_under("ladder.", tensors), len(classes)),
-            temperature=Temperature(level, slope),
+            temperature=temperature,
             tolerance=check_tolerance(settings["tolerance"]),
             rows=int(settings["rows"]),
             held_out=int(settings["held_out"]),

@@ -11,7 +11,7 @@ from larm.arrays import Array, Floats, Ints
 from larm.labels import Label
 
 # In the order of the codes in larm.readers.loop.
-Reason: TypeAlias = Literal["end", "sure", "no_evidence"]
+Reason: TypeAlias = Literal["end", "sure", "no_evidence", "pending"]
 _REASONS = np.array(get_args(Reason), object)
 
 

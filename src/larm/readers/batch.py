@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from larm.readers.loop import Job, Readings, Rule, Trace
+from larm.readers.loop import CURSOR, Job, Readings, Rule, Trace
 from larm.readers.protocol import Reader
 from larm.threads import map_in_threads
 from larm.words.characters import characters
 from larm.words.texts import Texts
 
 _NO_TRACE = Trace(np.empty(0, np.float32), np.empty(0, np.int32), np.empty(0, np.int64))
+_LANES = 8
 _UNITS_PER_PIECE = 1 << 21  # Worth a thread's start, yet short enough to interrupt.
 
 
@@ -28,8 +29,15 @@ def read(
     def read_piece(piece: slice) -> None:
         out = Readings(*(column[piece] for column in readings))
         piece_trace = recorded._replace(starts=recorded.starts[piece])
-        words = np.empty(reader.stride, np.uint64)
-        reader.read(Job(characters(), texts.spans[piece], rule, out, piece_trace, words))
+        spans = texts.spans[piece]
+        cursors, words = (
+            np.zeros(min(_LANES, len(spans)), CURSOR),
+            np.empty(reader.stride, np.uint64),
+        )
+        reader.read(
+            reader.new_state(len(cursors), int(texts.lengths[piece].max())),
+            Job(characters(), spans, rule, out, piece_trace, cursors, words, is_final=True),
+        )
 
     for _ in map_in_threads(read_piece, _pieces(texts), threads):
         pass

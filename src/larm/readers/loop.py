@@ -1,11 +1,15 @@
 """The one reading loop: scan a few words, let the reader absorb them, ask whether to stop.
 
-A reader supplies three compiled functions over its immutable weights and the caller's state:
+A reader's table is too big for the processor's cache, so several texts take turns, each in a lane:
+while one's rows travel from memory, the others are scanned. Lanes never affect each other.
 
-    reset(weights, state)                  forget the last text
-    absorb(weights, state, words, count)   the Reader: take in so many word hashes
-    judge(weights, state, scores)          the Predictor and the Agent: fill in the class scores,
-                                           return (best class, stop score, amount of evidence)
+A reader supplies four compiled functions over its immutable weights and the caller's state:
+
+    reset(weights, state, lane)                  forget the lane's last text
+    fetch(weights, state, lane, words, count)    start looking up so many word hashes
+    absorb(weights, state, lane, count)          the Reader: take those words in
+    judge(weights, state, lane, scores)          the Predictor and the Agent: fill in the class
+                                                 scores; return (best class, stop score, evidence)
 """
 
 from collections.abc import Callable
@@ -13,16 +17,31 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from larm.arrays import Floats, Hashes, Ints
-from larm.compiled import template
+from larm.arrays import Array, Floats, Hashes, Ints
+from larm.compiled import helper, template
+from larm.simd import prefetch
 from larm.words.characters import Characters
-from larm.words.memory import Span, code_points_before, span_at
-from larm.words.tokenizer import OpenWord, finish, no_word, scan
+from larm.words.memory import code_points_before, span_at
+from larm.words.tokenizer import OpenWord, finish, scan
 
 Step: TypeAlias = Callable[..., Any]
 
-END, SURE, NO_EVIDENCE = range(3)
+END, SURE, NO_EVIDENCE, PENDING = range(4)
 NO_LIMIT = 2**62
+
+# Where a lane is. All zeros is an idle lane at the start of a text.
+CURSOR = np.dtype(
+    [
+        ("is_busy", np.int64),
+        ("row", np.int64),
+        ("at", np.int64),  # the next unit to scan
+        ("last", np.int64),  # where the last character scanned starts
+        ("scanned", np.int64),  # words fetched and not yet absorbed
+        ("is_due", np.int64),  # whether they reach the next question to the Agent
+        ("words_read", np.int64),
+        *((name, np.uint64) for name in OpenWord._fields),
+    ]
+)
 
 
 class Rule(NamedTuple):
@@ -58,59 +77,91 @@ class Job(NamedTuple):
     rule: Rule
     readings: Readings
     trace: Trace
-    words: Hashes  # scratch; the Agent is asked each time this many words have been read
+    cursors: Array  # (lanes,)
+    words: Hashes  # scratch for one stride
+    # False if more of each text is to come. A lane then keeps its state, and the next job resumes.
+    is_final: bool
 
 
 @template
-def advance(
+def read_texts(
+    reset: Step,
+    fetch: Step,
     absorb: Step,
     judge: Step,
+    stride: int,
     weights: Any,
     state: Any,
     job: Job,
-    row: int,
-    text: Span,
-    word: OpenWord,
-    words_read: int,
-) -> tuple[int, OpenWord, int]:
-    """Read a text, or its next piece, from where `state`, `word` and `words_read` left off.
-
-    Returns the unit at which reading stopped, or -1 if the piece ran out, and the new `word` and
-    `words_read`. Asking at fixed word positions makes the result independent of the pieces.
-    """
-    stride, at, stop = len(job.words), np.int64(0), -1
-    due = stride - words_read % stride
-    while stop < 0 and at < text.length:
-        wanted = min(due, job.rule.most_words - words_read)
-        count, last, at, word = scan(job.characters, text, at, word, job.words, wanted)
-        absorb(weights, state, job.words, count)
-        words_read, due = words_read + count, stride
-        if count == wanted:
-            choice, stop_score, _ = judge(weights, state, job.readings.scores[row])
-            if len(job.trace.starts):
-                ask = job.trace.starts[row] + (words_read - 1) // stride
-                job.trace.stop_scores[ask], job.trace.choices[ask] = stop_score, choice
-            if stop_score > job.rule.thresholds[choice] or words_read == job.rule.most_words:
-                stop = last
-    return stop, word, words_read
+) -> None:
+    """The Agent is asked after every `stride` words, however a text is cut into pieces."""
+    started = finished = 0
+    while finished < len(job.spans):
+        for lane in range(len(job.cursors)):
+            cursor = job.cursors[lane]
+            if not cursor.is_busy and started < len(job.spans):
+                _start(job, cursor, started)
+                started += 1
+                if cursor.words_read == 0:
+                    reset(weights, state, lane)
+            if cursor.is_busy:
+                _scan_stride(job, cursor, stride)
+                fetch(weights, state, lane, job.words, cursor.scanned)
+        for lane in range(len(job.cursors)):
+            cursor = job.cursors[lane]
+            if cursor.is_busy:
+                absorb(weights, state, lane, cursor.scanned)
+                scores = job.readings.scores[cursor.row]
+                choice, stop_score, evidence = judge(weights, state, lane, scores)
+                finished += _decide(job, cursor, stride, choice, stop_score, evidence)
 
 
-@template
-def read_batch(reset: Step, absorb: Step, judge: Step, weights: Any, state: Any, job: Job) -> None:
-    out = job.readings
-    for row in range(len(job.spans)):
-        text = span_at(job.spans, row)
-        reset(weights, state)
-        stop, word, words_read = advance(
-            absorb, judge, weights, state, job, row, text, no_word(), np.int64(0)
-        )
-        reason = SURE
-        if stop < 0:
-            count = finish(word, job.words)
-            absorb(weights, state, job.words, count)
-            stop, words_read, reason = text.length, words_read + count, END
-        choice, _, evidence = judge(weights, state, out.scores[row])
-        if evidence == 0:
-            choice, reason = job.rule.default_class, NO_EVIDENCE
-        out.choices[row], out.evidence[row], out.reasons[row] = choice, evidence, reason
-        out.words_read[row], out.chars_read[row] = words_read, code_points_before(text, stop)
+@helper
+def _start(job: Job, cursor: Any, row: int) -> None:
+    cursor.is_busy, cursor.row, cursor.at = 1, row, 0
+    upcoming = span_at(job.spans, min(row + 2, len(job.spans) - 1))
+    prefetch(upcoming.address)
+    prefetch(upcoming.address + 64)
+
+
+@helper
+def _scan_stride(job: Job, cursor: Any, stride: int) -> None:
+    text = span_at(job.spans, cursor.row)
+    wanted = min(stride - cursor.words_read % stride, job.rule.most_words - cursor.words_read)
+    word = OpenWord(cursor.exists, cursor.is_run, cursor.hash)
+    count, cursor.last, cursor.at, word = scan(
+        job.characters, text, cursor.at, word, job.words, wanted
+    )
+    prefetch(text.address + cursor.at * max(text.width, 1) + 64)
+    cursor.exists, cursor.is_run, cursor.hash = word
+    cursor.is_due = count == wanted
+    if count < wanted and job.is_final:
+        count += finish(word, job.words[count:])
+    cursor.scanned = count
+    cursor.words_read += count
+
+
+@helper
+def _decide(
+    job: Job, cursor: Any, stride: int, choice: int, stop_score: float, evidence: float
+) -> bool:
+    """If the lane is done with its text, record the result and free the lane."""
+    rule, out, row = job.rule, job.readings, cursor.row
+    if cursor.is_due:
+        if len(job.trace.starts):
+            ask = job.trace.starts[row] + (cursor.words_read - 1) // stride
+            job.trace.stop_scores[ask], job.trace.choices[ask] = stop_score, choice
+        if not (stop_score > rule.thresholds[choice] or cursor.words_read == rule.most_words):
+            return False
+        reason, end = SURE, cursor.last
+    else:
+        reason, end = END if job.is_final else PENDING, cursor.at
+    if evidence == 0:
+        choice, reason = rule.default_class, NO_EVIDENCE if reason != PENDING else PENDING
+    out.choices[row], out.evidence[row], out.reasons[row] = choice, evidence, reason
+    out.words_read[row] = cursor.words_read
+    out.chars_read[row] = code_points_before(span_at(job.spans, row), end)
+    cursor.is_busy = 0
+    if reason != PENDING:
+        cursor.words_read, cursor.exists, cursor.is_run, cursor.hash = 0, 0, 0, 0
+    return True

@@ -24,7 +24,10 @@ class Reader(Protocol):
     def __init__(self, tensors: Tensors, classes: int) -> None:
         """Raises ValueError or KeyError for tensors that the loop could not read safely."""
 
-    def read(self, job: Job) -> None: ...
+    def new_state(self, lanes: int, most_words: int) -> Any:
+        """Room to read so many texts at once, none longer than `most_words`."""
+
+    def read(self, state: Any, job: Job) -> None: ...
 
     def describe(self) -> dict[str, int]: ...
 

@@ -55,7 +55,11 @@ def rows_needed(tolerance: float) -> int:
 
 
 def check_tolerance(tolerance: object) -> float:
-    if isinstance(tolerance, bool) or not isinstance(tolerance, Real) or not 0 <= float(tolerance) < 1:
+    if (
+        isinstance(tolerance, bool)
+        or not isinstance(tolerance, Real)
+        or not 0 <= float(tolerance) < 1
+    ):
         raise InputError(
             f"tolerance must be a share of texts, at least 0 and below 1, not {tolerance!r}: "
             "0.01 is one text in a hundred, and 0 reads every text whole"

@@ -9,52 +9,67 @@ from larm.compiled import kernel
 
 
 class Temperature(NamedTuple):
-    """Probabilities are softmax(scores * exp(level) * evidence ** slope)."""
+    """Probabilities are softmax(scores * exp(level) * evidence ** slope), mixed with doubt."""
 
     level: float
     slope: float
+    doubt: float  # the share spread evenly: some labels contradict any amount of evidence
 
 
 def to_probabilities(
     scores: Floats, evidence: Floats, temperature: Temperature, priors: Floats
 ) -> Floats:
     probabilities = np.empty(scores.shape, np.float64)
-    _softmax(scores, evidence, temperature.level, temperature.slope, priors, probabilities)
+    _softmax(scores, evidence, *temperature, priors, probabilities)
     return probabilities
 
 
-def fit_temperature(scores: Floats, evidence: Floats, truth: Floats, weights: Floats) -> Temperature:
+def fit_temperature(
+    scores: Floats, evidence: Floats, truth: Floats, weights: Floats
+) -> Temperature:
     """Maximise the likelihood of the true classes, whose scores are `truth`."""
     from scipy.optimize import minimize
 
-    informed = evidence > 0
+    usual = np.array([1.0, 0.0, -6.0])  # level, slope, log of doubt
+    informed, classes = evidence > 0, scores.shape[1]
     if not informed.any():
-        return Temperature(1.0, 0.0)
+        return Temperature(1.0, 0.0, 0.0)
     best = scores[informed].max(axis=1)
     scores, truth = scores[informed] - best[:, None], truth[informed] - best
     weights, log_evidence = weights[informed], np.log(evidence[informed], dtype=np.float64)
     centre = log_evidence.mean()
-    design = np.column_stack([np.ones(len(scores)), log_evidence - centre])
-    usual = np.array([1.0, 0.0])
+    log_evidence -= centre
 
     def cost(parameters: Floats) -> tuple[float, Floats]:
-        sharpness = np.exp((design * parameters).sum(axis=1))
+        level, slope, doubt = parameters[0], parameters[1], np.exp(parameters[2])
+        sharpness = np.exp(level + slope * log_evidence)
         odds = np.exp(scores * sharpness[:, None].astype(np.float32))
-        total = odds.sum(axis=1, dtype=np.float64)
-        loss = np.log(total) - sharpness * truth
-        slope = weights * sharpness * ((odds * scores).sum(axis=1) / total - truth)
+        total = np.einsum("ij->i", odds).astype(np.float64)
+        softmax = np.exp(sharpness * truth) / total
+        likelihood = (1 - doubt) * softmax + doubt / classes
+        expected = np.einsum("ij,ij->i", odds, scores) / total
+        by_level = (1 - doubt) * softmax * sharpness * (truth - expected)
+        slopes = np.array([by_level, by_level * log_evidence, doubt * (1 / classes - softmax)])
         # A weak pull to the usual values settles tiny sets, and sets without a single error.
-        pull = parameters - usual
-        gradient = (design * slope[:, None]).sum(axis=0) + 4 * pull
-        return ((weights * loss).sum() + 2 * (pull**2).sum()) / len(loss), gradient / len(loss)
+        pull = (parameters - usual) * [2, 4, 0.5]
+        loss = (pull**2).sum() - (weights * np.log(likelihood)).sum()
+        gradient = 2 * pull * [2, 4, 0.5] - (slopes * (weights / likelihood)).sum(axis=1)
+        return loss / len(truth), gradient / len(truth)
 
-    level, slope = minimize(cost, usual, jac=True, bounds=[(-3, 5), (-1, 1)]).x
-    return Temperature(round(float(level - slope * centre), 4), round(float(slope), 4))
+    bounds = [(-3, 5), (-1, 1), (-12, -1)]
+    level, slope, log_doubt = minimize(cost, usual, jac=True, bounds=bounds).x
+    return Temperature(*np.round([level - slope * centre, slope, np.exp(log_doubt)], 6).tolist())
 
 
 @kernel
 def _softmax(
-    scores: Floats, evidence: Floats, level: float, slope: float, priors: Floats, out: Floats
+    scores: Floats,
+    evidence: Floats,
+    level: float,
+    slope: float,
+    doubt: float,
+    priors: Floats,
+    out: Floats,
 ) -> None:
     classes = len(priors)
     for row in range(len(scores)):
@@ -70,4 +85,4 @@ def _softmax(
             out[row, label] = np.exp((scores[row, label] - best) * sharpness)
             total += out[row, label]
         for label in range(classes):
-            out[row, label] /= total
+            out[row, label] = out[row, label] * ((1 - doubt) / total) + doubt / classes

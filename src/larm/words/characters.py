@@ -7,32 +7,39 @@ may reorder are added instead of multiplied in, which makes their order irreleva
 
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Hashes, Ints
+from larm.arrays import Array, Ints
 from larm.compiled import helper
 
-SPACE = 0  # ends a word
-LETTER = 1  # runs of letters and digits are words
-SINGLE = 2  # a word of its own: punctuation, emoji, scripts without spaces
-MARK = 3  # belongs to the character before it
-
+_ALL = 2**64 - 1
+# The masks (is_letter, is_mark, is_visible) of each kind of character in the table.
+_KINDS = np.array(
+    [
+        (0, 0, 0),  # a space ends a word
+        (_ALL, 0, 1),  # runs of letters and digits are words
+        (0, 0, 1),  # punctuation, emoji and scripts without spaces: a word for each character
+        (0, _ALL, 0),  # a mark belongs to the character before it
+    ],
+    np.uint64,
+)
+_STEP = np.dtype(
+    [(name, "u8") for name in ("is_letter", "is_mark", "is_visible", "factor", "term")]
+)
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _MARK_FACTOR = np.uint64(0xD6E8FEB86659FD93)
 
 
 class Characters(NamedTuple):
-    step_of: Ints  # (code points,): a row of steps
-    steps: Hashes  # (rows, 3): kind, factor, term
+    step_of: Ints  # for each code point, its place among the steps
+    steps: Array
 
 
 @helper
-def step_for(characters: Characters, code: int) -> tuple[int, np.uint64, np.uint64]:
-    """A character's kind, and the factor and term that it applies to its word's hash."""
-    steps, row = characters.steps, characters.step_of[np.uint64(code)]
-    return np.int64(steps[row, 0]), steps[row, 1], steps[row, 2] + np.uint64(code)
+def step_for(characters: Characters, code: int) -> Any:
+    return characters.steps[characters.step_of[np.uint64(code)]]
 
 
 @cache
@@ -46,8 +53,8 @@ def characters() -> Characters:
         factor *= shift
         term = term * shift + np.where(signed_code > 0, code, code * code * _MARK_FACTOR)
     # Characters that stand for themselves share one row for each kind.
-    plain = np.array([(kind, _BASE, 0) for kind in (SPACE, LETTER, SINGLE, MARK)], np.uint64)
-    special = np.column_stack([kinds[respelled], factor, term - respelled.astype(np.uint64)])
+    plain = np.array([(*masks, _BASE, 0) for masks in _KINDS], np.uint64)
+    special = np.column_stack([_KINDS[kinds[respelled]], factor, term - respelled.astype("u8")])
     step_of = kinds.astype(np.uint16)
     step_of[respelled] = len(plain) + np.arange(len(respelled))
-    return Characters(step_of, np.vstack([plain, special]))
+    return Characters(step_of, np.vstack([plain, special]).view(_STEP).ravel())

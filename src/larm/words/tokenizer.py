@@ -6,7 +6,7 @@ import numpy as np
 
 from larm.arrays import Hashes, Ints
 from larm.compiled import helper, kernel
-from larm.words.characters import LETTER, MARK, SPACE, Characters, characters, step_for
+from larm.words.characters import Characters, characters, step_for
 from larm.words.memory import Span, character_at, span_at
 from larm.words.texts import Texts
 
@@ -14,7 +14,8 @@ from larm.words.texts import Texts
 class OpenWord(NamedTuple):
     """The word that the last character may not have finished: all of the tokenizer's state."""
 
-    kind: int  # SPACE when there is none
+    exists: np.uint64  # 1 or 0
+    is_run: np.uint64  # a mask: all ones if a letter would continue it
     hash: np.uint64
 
 
@@ -27,7 +28,7 @@ class Corpus(NamedTuple):
 
 @helper
 def no_word() -> OpenWord:
-    return OpenWord(np.int64(SPACE), np.uint64(0))
+    return OpenWord(np.uint64(0), np.uint64(0), np.uint64(0))
 
 
 @helper
@@ -39,26 +40,27 @@ def scan(
     Returns their count, where the last character scanned starts and ends, and the open word. When
     the count is `wanted`, that character is the one that finished the last word.
     """
-    open_kind, open_hash = word
+    exists, is_run, open_hash = word
     count, last = 0, at
-    # No branch depends on where words end, which a processor cannot predict.
+    # Masks in place of branches: a processor cannot predict where words end.
     while at < text.length and count < wanted:
         last = at
         code, at = character_at(text, at)
-        kind, factor, term = step_for(table, code)
-        continues = (kind == MARK) | ((kind == LETTER) & (open_kind == LETTER))
+        step = step_for(table, code)
+        continues = step.is_mark | (step.is_letter & is_run)
         words[np.uint64(count)] = open_hash
-        count += (open_kind != SPACE) & (not continues)
-        open_hash = open_hash * (factor & -np.uint64(continues)) + term
-        open_kind = open_kind if kind == MARK else kind
-    return count, last, at, OpenWord(open_kind, open_hash)
+        count += np.int64(exists & ~continues)
+        open_hash = open_hash * (step.factor & continues) + (step.term + np.uint64(code))
+        is_run = step.is_letter | (step.is_mark & is_run)
+        exists = step.is_visible | (step.is_mark & exists)
+    return count, last, at, OpenWord(exists, is_run, open_hash)
 
 
 @helper
 def finish(word: OpenWord, words: Hashes) -> int:
     """At the end of a text: put the open word, if any, into `words`. Returns 1 or 0."""
     words[0] = word.hash
-    return int(word.kind != SPACE)
+    return np.int64(word.exists)
 
 
 def count_words(texts: Texts) -> Ints:

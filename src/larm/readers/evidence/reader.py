@@ -11,55 +11,69 @@ import numpy as np
 
 from larm.arrays import Array, Floats, Hashes, Ints
 from larm.compiled import helper, kernel
-from larm.readers.loop import Job, read_batch
-from larm.tensors import Tensors, frozen, take
+from larm.readers.loop import Job, read_texts
+from larm.simd import WIDTH, add_scaled, padded, prefetch
+from larm.tensors import Tensors, take
 from larm.words.vocabulary import scramble, slot_of
 
 LEVELS = 127  # A feature's largest weight is stored as this.
+_STRIDE = 4  # Against asking at every word, this reads about one word more.
 _PAIR_FACTOR = np.uint64(0x94D049BB133111EB)
+_HEAD = np.dtype([("key", np.uint64), ("worth", np.float32), ("mass", np.float32)])
+_HEAD_SIZE = _HEAD.itemsize
 _TALLY = np.dtype([("previous", np.uint64), ("found", np.uint64), ("mass", np.float32)], align=True)
 
 
 class Weights(NamedTuple):
+    """A row for each slot, so that a look-up misses the cache once: a head, then the levels."""
+
     pilots: Ints
-    keys: Hashes  # (slots,)
-    sizes: Floats  # (slots, 2): the worth of one level, and the mass
-    levels: Ints  # (slots, classes)
+    heads: Array  # (slots,): a strided view of the table
+    table: Ints  # flat
     bias: Floats  # (classes,)
 
 
 class State(NamedTuple):
-    sums: Floats  # (classes,)
-    tally: Array  # one record: the previous word, the number of features found, their mass
-    found: Ints  # those features' slots
+    """A row for each lane."""
+
+    tallies: Array  # the previous word, the number of features found, their mass
+    sums: Floats  # (lanes, padded classes)
+    fetched: Hashes  # (lanes, 2 * stride, 2): the key and slot of each feature on its way
+    found: Ints  # the slots of the features found
     seen: Hashes  # the same, as a bit for each slot
 
 
 class EvidenceReader:
     name: ClassVar[str] = "evidence"
-    stride: ClassVar[int] = 4  # Overlaps eight look-ups, for about one more word read.
+    stride: ClassVar[int] = _STRIDE
 
     def __init__(self, tensors: Tensors, classes: int) -> None:
         self.tensors = tensors
         keys = take(tensors, "keys", np.uint64, (None,))
         peaks = take(tensors, "peaks", np.float16, keys.shape, within=(0, 1e5))
         masses = take(tensors, "masses", np.float16, keys.shape, within=(0, 1e5))
+        rows = np.zeros(len(keys), [("head", _HEAD), ("levels", np.int8, padded(classes))])
+        rows["levels"][:, :classes] = take(tensors, "levels", np.int8, (len(keys), classes))
+        heads = rows["head"]
+        heads["key"], heads["worth"], heads["mass"] = keys, peaks / np.float32(LEVELS), masses
         self._weights = Weights(
             take(tensors, "pilots", np.uint16, (None,)),
-            keys,
-            frozen(np.column_stack([peaks.astype(np.float32) / LEVELS, masses])),
-            take(tensors, "levels", np.int8, (len(keys), classes)),
+            heads,
+            rows.view(np.int8),
             take(tensors, "bias", np.float32, (classes,), within=(-1e5, 1e5)),
         )
 
-    def read(self, job: Job) -> None:
-        slots, classes = self._weights.levels.shape
-        state = State(
-            np.empty(classes, np.float32),
-            np.zeros(1, _TALLY),
-            np.empty(slots + 1, np.uint32),
-            np.zeros(slots // 64 + 1, np.uint64),
+    def new_state(self, lanes: int, most_words: int) -> State:
+        slots = len(self._weights.heads)
+        return State(
+            np.zeros(lanes, _TALLY),
+            np.empty((lanes, padded(len(self._weights.bias))), np.float32),
+            np.empty((lanes, 2 * _STRIDE, 2), np.uint64),
+            np.empty((lanes, min(slots, 2 * most_words) + 1), np.uint32),
+            np.zeros((lanes, slots // 64 + 1), np.uint64),
         )
+
+    def read(self, state: State, job: Job) -> None:
         _read(self._weights, state, job)
 
     def describe(self) -> dict[str, int]:
@@ -73,51 +87,61 @@ def pair_key(previous: np.uint64, word: np.uint64) -> np.uint64:
 
 
 @helper
-def _reset(weights: Weights, state: State) -> None:
-    tally = state.tally[0]
+def _reset(weights: Weights, state: State, lane: int) -> None:
+    tally = state.tallies[lane]
     for at in range(tally.found):
-        state.seen[state.found[at] >> np.uint32(6)] = 0
-    for label in range(len(state.sums)):
-        state.sums[label] = 0
+        state.seen[lane, state.found[lane, at] >> np.uint32(6)] = 0
+    for label in range(state.sums.shape[1]):
+        state.sums[lane, label] = 0
     tally.previous, tally.found, tally.mass = 0, 0, 0
 
 
 @helper
-def _absorb(weights: Weights, state: State, words: Hashes, count: int) -> None:
-    tally = state.tally[0]
-    previous, found, mass = tally.previous, tally.found, tally.mass
+def _fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int) -> None:
+    tally, fetched = state.tallies[lane], state.fetched[lane]
     for at in range(count):
-        found = _note(weights, state, scramble(words[at]), found)
-        found = _note(weights, state, pair_key(previous, words[at]), found)
-        previous = words[at]
-    for at in range(tally.found, found):
-        slot = state.found[at]
-        worth = weights.sizes[slot, 0]
-        mass += weights.sizes[slot, 1]
-        for label in range(len(state.sums)):
-            state.sums[label] += worth * np.float32(weights.levels[slot, label])
-    tally.previous, tally.found, tally.mass = previous, found, mass
+        fetched[2 * at, 0] = scramble(words[at])
+        fetched[2 * at + 1, 0] = pair_key(tally.previous, words[at])
+        tally.previous = words[at]
+    row_size = weights.heads.strides[0]
+    for at in range(2 * count):
+        fetched[at, 1] = slot = slot_of(fetched[at, 0], weights.pilots, len(weights.heads))
+        row = np.int64(weights.table.ctypes.data) + np.int64(slot) * row_size
+        prefetch(row)
+        prefetch(row + row_size - 1)
 
 
 @helper
-def _note(weights: Weights, state: State, key: np.uint64, found: np.uint64) -> np.uint64:
-    """Append a known feature that has not been seen. Without branches, cache misses overlap."""
-    slot = slot_of(key, weights.pilots, len(weights.keys))
-    cell, bit = slot >> np.uint64(6), slot & np.uint64(63)
-    is_new = np.uint64(weights.keys[slot] == key) & ~(state.seen[cell] >> bit)
-    state.seen[cell] |= is_new << bit
-    state.found[found] = slot
-    return found + is_new
+def _absorb(weights: Weights, state: State, lane: int, count: int) -> None:
+    tally, seen, found = state.tallies[lane], state.seen[lane], state.found[lane]
+    total = tally.found
+    for at in range(2 * count):  # List the new features, without a branch to mispredict.
+        key, slot = state.fetched[lane, at, 0], state.fetched[lane, at, 1]
+        cell, bit = slot >> np.uint64(6), slot & np.uint64(63)
+        is_new = np.uint64(weights.heads[slot].key == key) & ~(seen[cell] >> bit)
+        seen[cell] |= is_new << bit
+        found[total] = slot
+        total += is_new
+    sums, mass = state.sums[lane], tally.mass
+    for at in range(tally.found, total):
+        head = weights.heads[found[at]]
+        levels = np.int64(found[at]) * weights.heads.strides[0] + _HEAD_SIZE
+        for label in range(0, len(sums), WIDTH):
+            add_scaled(sums, label, weights.table, levels + label, head.worth)
+        mass += head.mass
+    tally.found, tally.mass = total, mass
 
 
 @helper
-def _judge(weights: Weights, state: State, scores: Floats) -> tuple[int, np.float32, np.float32]:
-    mass = state.tally[0].mass
+def _judge(
+    weights: Weights, state: State, lane: int, scores: Floats
+) -> tuple[int, np.float32, np.float32]:
+    mass = state.tallies[lane].mass
     root = np.sqrt(mass)
     scale = np.float32(1) / root if mass > 0 else np.float32(0)
     choice, best, second = 0, np.float32(-np.inf), np.float32(-np.inf)
     for label in range(len(scores)):
-        score = scores[label] = state.sums[label] * scale + weights.bias[label]
+        score = scores[label] = state.sums[lane, label] * scale + weights.bias[label]
         choice = label if score > best else choice
         best, second = max(best, score), max(second, min(best, score))
     return choice, (best - second) * root, mass
@@ -125,4 +149,4 @@ def _judge(weights: Weights, state: State, scores: Floats) -> tuple[int, np.floa
 
 @kernel
 def _read(weights: Weights, state: State, job: Job) -> None:
-    read_batch(_reset, _absorb, _judge, weights, state, job)
+    read_texts(_reset, _fetch, _absorb, _judge, _STRIDE, weights, state, job)

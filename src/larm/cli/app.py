@@ -1,0 +1,76 @@
+"""The commands, and how their failures reach the user."""
+
+import sys
+import warnings
+from collections.abc import Callable
+from functools import wraps
+from importlib.metadata import version
+from typing import Annotated, Any
+
+import typer
+
+from larm.cli.info import info
+from larm.cli.predict import predict
+from larm.cli.terminal import tell, warn
+from larm.cli.test import test
+from larm.cli.train import train
+from larm.errors import InputError
+
+_BAD_INPUT = 2
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+def _print_version(is_asked: bool) -> None:
+    if is_asked:
+        print(version("larm"))
+        raise typer.Exit
+
+
+@app.callback()
+def _larm(
+    _: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Classify texts, reading only as much of each as is needed."""
+
+
+def _without_traceback(command: Callable[..., None]) -> Callable[..., None]:
+    @wraps(command)
+    def guarded(**arguments: Any) -> None:
+        try:
+            command(**arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:
+            raise _PipeClosed from None
+        except (InputError, OSError, MemoryError) as error:
+            tell(f"error: {_describe(error)}", "red")
+            raise typer.Exit(_BAD_INPUT) from None
+
+    return guarded
+
+
+class _PipeClosed(BaseException):
+    """Passes Typer, which would exit with 1, the code of a failed gate."""
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, MemoryError):
+        return "out of memory: use fewer rows or classes"
+    return str(error)
+
+
+for _command in (train, predict, test, info):
+    app.command()(_without_traceback(_command))
+
+
+def run() -> None:
+    warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    try:
+        app(prog_name="larm")
+    except _PipeClosed:
+        raise BrokenPipeError from None

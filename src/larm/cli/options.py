@@ -1,0 +1,31 @@
+"""The arguments and flags that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from larm.errors import InputError
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+Data = Annotated[str, Argument(metavar="DATA", help="A data file, or - for standard input.")]
+TextColumns = Annotated[
+    list[str] | None,
+    Option("--text", metavar="COLUMN", help="The text's column. Repeat it to join several."),
+]
+LabelColumn = Annotated[str | None, Option("--label", metavar="COLUMN", help="The label's column.")]
+TOLERANCE_HELP = "The share of texts that stopping early may cost. 0 reads whole texts."
+Tolerance = Annotated[float | None, Option(help=TOLERANCE_HELP, show_default="the model's")]
+Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+def check_output(output: Path, *inputs: str | Path | None) -> None:
+    """Refuse a bad output path before the work, not after it."""
+    if output.is_dir():
+        raise InputError(f"{output} is a folder: give the name of a file to write")
+    if not output.absolute().parent.is_dir():
+        raise InputError(f"the folder {output.parent} does not exist: make it first")
+    for path in inputs:
+        if path and output.exists() and Path(path).exists() and output.samefile(path):
+            raise InputError(f"{output} is also an input: write to another file")

@@ -1,0 +1,1 @@
+"""Users' files: every command reads its data through this package."""
