@@ -11,8 +11,12 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Numba's `int` keeps a value unsigned, and then mixes it with signed ones as a float.
+signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Without Numba's runtime, compiled code cannot allocate, and pays for no reference counts.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}

@@ -65,10 +65,14 @@ class Verdicts(Sequence[Verdict]):
     def __getitem__(self, index: slice) -> "Verdicts": ...
     def __getitem__(self, index: int | slice) -> "Verdict | Verdicts":
         if isinstance(index, slice):
-            columns = self._choices, self.probabilities, self.words_read, self.chars_read
-            choices, probabilities, words, chars = (column[index] for column in columns)
-            codes = self._reason_codes[index]
-            return Verdicts(self._classes, choices, probabilities, words, chars, codes)
+            return Verdicts(
+                self._classes,
+                self._choices[index],
+                self.probabilities[index],
+                self.words_read[index],
+                self.chars_read[index],
+                self._reason_codes[index],
+            )
         choice = self._choices.item(index)
         probabilities = tuple(self.probabilities[index].tolist())
         return Verdict(

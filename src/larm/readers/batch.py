@@ -27,7 +27,7 @@ def read(
     )
 
     def read_piece(piece: slice) -> None:
-        out = Readings(*(column[piece] for column in readings))
+        out = Readings._make(column[piece] for column in readings)
         piece_trace = recorded._replace(starts=recorded.starts[piece])
         spans = texts.spans[piece]
         cursors, words = (

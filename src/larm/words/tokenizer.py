@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Hashes, Ints
-from larm.compiled import helper, kernel
+from larm.compiled import helper, kernel, signed
 from larm.words.characters import Characters, characters, step_for
 from larm.words.memory import Span, character_at, span_at
 from larm.words.texts import Texts
@@ -49,7 +49,7 @@ def scan(
         step = step_for(table, code)
         continues = step.is_mark | (step.is_letter & is_run)
         words[np.uint64(count)] = open_hash
-        count += np.int64(exists & ~continues)
+        count += signed(exists & ~continues)
         open_hash = open_hash * (step.factor & continues) + (step.term + np.uint64(code))
         is_run = step.is_letter | (step.is_mark & is_run)
         exists = step.is_visible | (step.is_mark & exists)
@@ -60,7 +60,7 @@ def scan(
 def finish(word: OpenWord, words: Hashes) -> int:
     """At the end of a text: put the open word, if any, into `words`. Returns 1 or 0."""
     words[0] = word.hash
-    return np.int64(word.exists)
+    return signed(word.exists)
 
 
 def count_words(texts: Texts) -> Ints:
@@ -81,7 +81,7 @@ def _tokenize(table: Characters, spans: Ints, counts: Ints, words: Hashes, keep:
     """Count each text's words. They pile up in `words` if kept, else that is scratch space."""
     filled = 0
     for row in range(len(spans)):
-        text, at, word, total = span_at(spans, row), np.int64(0), no_word(), 0
+        text, at, word, total = span_at(spans, row), signed(0), no_word(), 0
         while at < text.length:
             count, _, at, word = scan(table, text, at, word, words[filled:], len(words) - filled)
             filled += count * keep

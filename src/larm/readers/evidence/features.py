@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Bools, Hashes, Ints
-from larm.compiled import helper, kernel
+from larm.arrays import Array, Bools, Hashes, Ints
+from larm.compiled import helper, kernel, signed
 from larm.readers.evidence.reader import pair_key
 from larm.words.tokenizer import Corpus
 from larm.words.vocabulary import place, scramble
@@ -55,7 +55,7 @@ def _list_all(corpus: Corpus) -> Features:
 
 @kernel
 def _list_until_full(
-    corpus: Corpus, first_text: int, count: int, table: np.recarray, found: Features
+    corpus: Corpus, first_text: int, count: int, table: Array, found: Features
 ) -> tuple[int, int]:
     """List texts' features while a hash table has room. Returns the next text and feature id."""
     for feature in range(count):
@@ -87,9 +87,9 @@ def _list_until_full(
 
 
 @helper
-def _find(table: np.recarray, key: np.uint64) -> int:
+def _find(table: Array, key: np.uint64) -> int:
     """The entry that holds a key, or the free one that should. Free entries have no last text."""
-    slot = np.int64(place(key, len(table)))
+    slot = signed(place(key, len(table)))
     while table[slot].key != key and table[slot].last_text != 0:
         slot = slot + 1 if slot + 1 < len(table) else 0
     return slot

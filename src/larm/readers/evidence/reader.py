@@ -10,7 +10,7 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from larm.arrays import Array, Floats, Hashes, Ints
-from larm.compiled import helper, kernel
+from larm.compiled import helper, kernel, signed
 from larm.readers.loop import Job, read_texts
 from larm.simd import WIDTH, add_scaled, padded, prefetch
 from larm.tensors import Tensors, take
@@ -106,7 +106,7 @@ def _fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int)
     row_size = weights.heads.strides[0]
     for at in range(2 * count):
         fetched[at, 1] = slot = slot_of(fetched[at, 0], weights.pilots, len(weights.heads))
-        row = np.int64(weights.table.ctypes.data) + np.int64(slot) * row_size
+        row = signed(weights.table.ctypes.data) + signed(slot) * row_size
         prefetch(row)
         prefetch(row + row_size - 1)
 
@@ -125,7 +125,7 @@ def _absorb(weights: Weights, state: State, lane: int, count: int) -> None:
     sums, mass = state.sums[lane], tally.mass
     for at in range(tally.found, total):
         head = weights.heads[found[at]]
-        levels = np.int64(found[at]) * weights.heads.strides[0] + _HEAD_SIZE
+        levels = signed(found[at]) * weights.heads.strides[0] + _HEAD_SIZE
         for label in range(0, len(sums), WIDTH):
             add_scaled(sums, label, weights.table, levels + label, head.worth)
         mass += head.mass

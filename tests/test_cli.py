@@ -1,0 +1,128 @@
+import gzip
+import json
+import os
+import pty
+import signal
+import subprocess
+from contextlib import suppress
+
+import pytest
+from helpers import LARM, accuracy, assert_refused, run_larm
+
+import larm
+
+
+def test_train_writes_the_model_that_python_does_and_sums_it_up(news, model, test, tmp_path):
+    (tmp_path / "train.csv.gz").write_bytes(gzip.compress((news / "train.csv").read_bytes()))
+    done = run_larm("train", tmp_path / "train.csv.gz", "-o", tmp_path / "model.larm")
+    assert (done.returncode, done.stderr) == (0, "")
+    assert list(larm.load(tmp_path / "model.larm").classify(test.texts)) == list(
+        model.classify(test.texts)
+    )
+    for share in ("accuracy", "accuracy_whole", "share_read"):
+        assert f"{model.info()['held_out'][share]:.1%}" in done.stdout
+
+
+def test_train_reads_standard_input_and_says_why_it_reads_whole_texts(tmp_path):
+    data = "kind,title,body\nyes,good,fine\nno,bad,awful\n"
+    columns = "--label", "kind", "--text", "title", "--text", "body"
+    done = run_larm("train", "-", "-o", tmp_path / "model", *columns, stdin=data)
+    assert "warning: reading whole texts" in done.stderr
+    assert larm.load(tmp_path / "model").classify(["fine", "bad"]).labels.tolist() == ["yes", "no"]
+
+
+def test_predict_gives_a_line_for_each_row(news, model, test):
+    done = run_larm("predict", news / "news.larm", news / "test.csv", "--tolerance", 0.05)
+    rows = [json.loads(line) for line in done.stdout.splitlines()]
+    expected = model.classify(test.texts, 0.05)
+    for name in ("label", "confidence", "words_read", "chars_read", "reason"):
+        assert [row[name] for row in rows] == [getattr(verdict, name) for verdict in expected]
+
+
+def test_predict_keeps_empty_texts(news):
+    done = run_larm("predict", news / "news.larm", stdin='text\nshares fell\n""\n\nthe match\n')
+    reasons = [json.loads(line)["reason"] for line in done.stdout.splitlines()]
+    assert reasons == ["end", "no_evidence", "no_evidence", "end"]
+
+
+def test_test_compares_stopping_with_whole_texts_and_a_cut(news, model, test):
+    results = json.loads(run_larm("test", news / "news.larm", news / "test.csv", "--json").stdout)
+    early, whole = model.classify(test.texts), model.classify(test.texts, 0)
+    assert results["rows"] == 500
+    assert results["accuracy"] == accuracy(early, test.labels)
+    assert results["accuracy_whole"] == accuracy(whole, test.labels)
+    assert results["share_read"] == early.words_read.sum() / whole.words_read.sum()
+    hits = sum(a == b == "business" for a, b in zip(early.labels, test.labels, strict=True))
+    assert results["classes"][0]["recall"] == hits / test.labels.count("business")
+    assert results["classes"][0]["precision"] == hits / sum(early.labels == "business")
+    shown = run_larm("test", news / "news.larm", news / "test.csv").stdout
+    assert f"cut at {results['cut_words']} words" in shown
+    assert "recall, whole" in shown
+
+
+def test_info_describes_the_model(news, model):
+    assert json.loads(run_larm("info", news / "news.larm", "--json").stdout) == model.info()
+
+
+def test_labels_have_no_power_over_the_terminal(tmp_path):
+    larm.Classifier(tolerance=0).fit(["a", "b"], ["[/bold]", "\x1b[2J"]).save(tmp_path / "model")
+    assert r"\x1b[2J, [/bold]" in run_larm("info", tmp_path / "model").stdout
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("", "is empty"),
+        ("label,text\n", "no rows"),
+        ("label,text\na,one\na,two\n", "only one class"),
+        ('label,text\na,one\nb,"two\n', "line 3"),
+    ],
+)
+def test_bad_data_is_refused_and_nothing_is_written(tmp_path, data, message):
+    assert_refused(run_larm("train", "-", "-o", tmp_path / "model", stdin=data), message)
+    assert not list(tmp_path.iterdir())
+
+
+def test_bad_paths_and_flags_are_refused(news):
+    model, data = news / "news.larm", news / "test.csv"
+    assert_refused(run_larm("info", news / "absent"), "absent: No such file")
+    assert_refused(run_larm("predict", data, model), "is not a larm model")
+    assert_refused(run_larm("predict", model, data, "-o", data), "is also an input")
+    assert_refused(run_larm("train", data, "-o", news / "absent/model"), "does not exist")
+    assert_refused(run_larm("test", model, data, "--tolerance", 5), "tolerance must be")
+    assert_refused(run_larm("test", model, data, "--text", "body"), "'label', 'text'")
+
+
+@pytest.mark.parametrize("command", ["predict", "test"])
+def test_a_closed_pipe_is_quiet(news, command):
+    reading, writing = os.pipe()
+    os.close(reading)
+    arguments = [*LARM, command, news / "news.larm", news / "test.csv"]
+    done = subprocess.run(arguments, stdout=writing, stderr=subprocess.PIPE)
+    os.close(writing)
+    assert (done.returncode, done.stderr) == (141, b"")
+
+
+def test_ctrl_c_is_quiet_and_leaves_no_file(news, tmp_path):
+    arguments = [*LARM, "predict", news / "news.larm", "-o", tmp_path / "out.jsonl"]
+    with subprocess.Popen(arguments, stdin=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        process.stdin.write(b"label,text\n" + b"a,some words\n" * 200_000)  # Waits for the reader.
+        process.stdin.flush()
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 130
+        assert b"Traceback" not in process.stderr.read()
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_terminal_gets_a_progress_bar(news, tmp_path):
+    screen, terminal = pty.openpty()
+    arguments = [*LARM, "train", news / "test.csv", "-o", tmp_path / "model"]
+    options = {"stdout": subprocess.DEVNULL, "env": os.environ | {"TERM": "xterm"}}
+    shown = b""
+    with subprocess.Popen(arguments, stderr=terminal, **options):
+        os.close(terminal)
+        with suppress(OSError):
+            while chunk := os.read(screen, 4096):
+                shown += chunk
+    os.close(screen)
+    assert b"Training" in shown

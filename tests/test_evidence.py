@@ -1,0 +1,59 @@
+import numpy as np
+import pytest
+from helpers import words
+from sklearn.svm import LinearSVC
+
+from larm.readers.batch import read
+from larm.readers.evidence import svm
+from larm.readers.evidence.features import extract
+from larm.words.texts import as_texts
+from larm.words.tokenizer import tokenize
+
+
+def scramble(value):
+    return ((value ^ value >> 32) * 0xBF58476D1CE4E5B9) % 2**64
+
+
+def keys_of(text):
+    hashes = words(text)
+    pairs = zip([0, *hashes], hashes, strict=False)
+    return {scramble(h) for h in hashes} | {
+        scramble(((first + 1) * 0x94D049BB133111EB + second) % 2**64) for first, second in pairs
+    }
+
+
+def test_the_compiled_step_is_the_formula(model, test):
+    reader = model._parts.reader
+    tensors = reader.tensors
+    readings = read(reader, as_texts(test.texts[:20]), model._rule(0), threads=1)
+    for text, scores in zip(test.texts, readings.scores, strict=False):
+        found = np.isin(tensors["keys"], np.array(list(keys_of(text)), np.uint64))
+        sums = tensors["peaks"][found].astype(float) / 127 @ tensors["levels"][found]
+        expected = sums / np.sqrt(tensors["masses"][found].astype(float).sum()) + tensors["bias"]
+        assert scores == pytest.approx(expected, abs=1e-4)
+
+
+def test_training_sees_the_features_that_reading_does(train):
+    texts = train.texts * 2  # Every pair is in two texts.
+    features = extract(tokenize(as_texts(texts)))
+    for row in (0, 777, len(texts) - 1):
+        ids = features.ids[features.bounds[row, 0] : features.bounds[row, -1]]
+        assert sorted(features.keys[ids].tolist()) == sorted(keys_of(texts[row]))
+
+
+def test_the_solver_agrees_with_liblinear(monkeypatch):
+    monkeypatch.setattr(svm, "_CLOSE_ENOUGH", 1e-5)
+    rng = np.random.default_rng(0)
+    present, masses = rng.random((300, 40)) < 0.3, rng.uniform(0.5, 3, 40).astype(np.float32)
+    labels = (present @ rng.normal(size=(40, 3))).argmax(axis=1)
+    # With a weak pull on the bias, it does not matter that the two pull towards different values.
+    monkeypatch.setattr(svm, "_BIAS_MASS", 10.0)
+    monkeypatch.setattr(svm, "_MOST_PASSES", 2000)
+    edges, costs = np.r_[0, present.sum(axis=1).cumsum()], rng.uniform(0.2, 1, 300)
+    examples = svm.Examples(present.nonzero()[1].astype("u4"), edges[:-1], edges[1:], labels, costs)
+    solution = svm.solve(examples, masses, 3, rng)
+    roots = np.sqrt(present @ masses)[:, None]
+    matrix = present * np.sqrt(masses) / roots
+    peer = LinearSVC(intercept_scaling=svm._BIAS_MASS**0.5, tol=1e-8).fit(matrix, labels, costs)
+    scores = present @ solution.weights / roots + solution.bias
+    assert scores == pytest.approx(peer.decision_function(matrix), abs=0.005)
