@@ -49,11 +49,14 @@ def test_the_solver_agrees_with_liblinear(monkeypatch):
     # With a weak pull on the bias, it does not matter that the two pull towards different values.
     monkeypatch.setattr(svm, "_BIAS_MASS", 10.0)
     monkeypatch.setattr(svm, "_MOST_PASSES", 2000)
+    dense = rng.normal(0, 0.3, (300, 2)).astype(np.float32)
     edges, costs = np.r_[0, present.sum(axis=1).cumsum()], rng.uniform(0.2, 1, 300)
-    examples = svm.Examples(present.nonzero()[1].astype("u4"), edges[:-1], edges[1:], labels, costs)
+    examples = svm.Examples(
+        present.nonzero()[1].astype("u4"), edges[:-1], edges[1:], labels, costs, dense
+    )
     solution = svm.solve(examples, masses, 3, rng)
     roots = np.sqrt(present @ masses)[:, None]
-    matrix = present * np.sqrt(masses) / roots
+    matrix = np.hstack([present * np.sqrt(masses) / roots, dense])
     peer = LinearSVC(intercept_scaling=svm._BIAS_MASS**0.5, tol=1e-8).fit(matrix, labels, costs)
-    scores = present @ solution.weights / roots + solution.bias
+    scores = present @ solution.weights / roots + solution.bias + dense @ solution.dense_weights
     assert scores == pytest.approx(peer.decision_function(matrix), abs=0.005)

@@ -8,9 +8,11 @@ if TYPE_CHECKING:
     from larm.errors import LarmWarning, ModelFileError
     from larm.model import Model, load
     from larm.readers.evidence.settings import Evidence
+    from larm.readers.lstm.settings import LSTM
     from larm.verdicts import Verdict, Verdicts
 
 __all__ = [
+    "LSTM",
     "Classifier",
     "Evidence",
     "LarmWarning",
@@ -25,6 +27,7 @@ __all__ = [
 _HOMES = {
     "Classifier": "larm.classifier",
     "Evidence": "larm.readers.evidence.settings",
+    "LSTM": "larm.readers.lstm.settings",
     "LarmWarning": "larm.errors",
     "Model": "larm.model",
     "ModelFileError": "larm.errors",

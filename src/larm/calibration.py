@@ -6,7 +6,7 @@ import numpy as np
 
 from larm.arrays import Floats, Ints
 from larm.readers.batch import read
-from larm.readers.loop import NO_LIMIT, Readings, Rule, Trace
+from larm.readers.loop import NO_LIMIT, Readings, Rule, Trace, never_stop
 from larm.readers.protocol import HeldOut, TrainingSet
 from larm.stopping.ladder import Ladder
 from larm.stopping.probabilities import Temperature, fit_temperature
@@ -26,20 +26,18 @@ class Calibration(NamedTuple):
     temperature: Temperature
 
 
-def calibrate(
-    held_out: list[HeldOut], texts: Texts, data: TrainingSet, default_class: int
-) -> Calibration:
+def calibrate(held_out: list[HeldOut], data: TrainingSet, default_class: int) -> Calibration:
     rows = np.concatenate([part.rows for part in held_out])
     labels, lengths = data.labels[rows], np.diff(data.corpus.starts)[rows]
     stride = held_out[0].reader.stride
 
     def read_under(thresholds: Floats, asks: Asks | None = None) -> Readings:
         rule = Rule(frozen(thresholds), default_class, NO_LIMIT)
-        return _read_held_out(held_out, texts, rule, asks)
+        return _read_held_out(held_out, data.texts, rule, asks)
 
     starts = np.r_[0, np.cumsum(lengths // stride)]
     asks = Asks(np.zeros(starts[-1], np.float32), np.zeros(starts[-1], np.int32), starts)
-    whole = read_under(np.full(data.classes, np.inf, np.float32), asks)
+    whole = read_under(never_stop(data.classes).thresholds, asks)
     ladder = _build_ladder(asks, whole.choices, labels, lengths, stride, data.classes)
 
     stops = _join([read_under(ladder.thresholds[ladder.rung(t)]) for t in _TEMPERATURE_TOLERANCES])

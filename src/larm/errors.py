@@ -13,5 +13,9 @@ class ModelFileError(InputError):
     """A file is not a model that this version of larm can open."""
 
 
+class MissingExtraError(InputError, ImportError):
+    """An optional dependency is not installed. The message holds the command."""
+
+
 class LarmWarning(UserWarning):
     """larm did the job, but not quite as asked."""

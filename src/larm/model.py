@@ -62,6 +62,7 @@ class Model:
         return {
             "reader": parts.reader.name,
             **parts.reader.describe(),
+            "chosen": dict(parts.choices),
             "classes": parts.classes.tolist(),
             "rows": parts.rows,
             "tolerance": parts.tolerance,

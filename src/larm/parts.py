@@ -25,6 +25,7 @@ class Parts:
     tolerance: float
     rows: int  # trained on
     held_out: int  # calibrated on
+    choices: dict[str, float]  # the settings that validation chose
 
     def to_stored(self) -> tuple[dict[str, Any], Tensors]:
         settings = {
@@ -33,6 +34,7 @@ class Parts:
             "tolerance": self.tolerance,
             "rows": self.rows,
             "held_out": self.held_out,
+            "choices": self.choices,
         }
         tensors = {"priors": self.priors, "temperature": np.array(self.temperature)}
         tensors |= {f"reader.{name}": array for name, array in self.reader.tensors.items()}
@@ -62,6 +64,7 @@ class Parts:
             tolerance=check_tolerance(settings["tolerance"]),
             rows=int(settings["rows"]),
             held_out=int(settings["held_out"]),
+            choices={name: float(value) for name, value in dict(settings["choices"]).items()},
         )
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from larm.arrays import Array, Floats, Ints
 from larm.calibration import calibrate
 from larm.errors import InputError, LarmWarning
+from larm.files import PathLike
 from larm.labels import encode
 from larm.model import Model
 from larm.parts import Parts
@@ -17,6 +18,7 @@ from larm.readers.protocol import ReaderSettings, TrainingSet
 from larm.readers.registry import settings_for
 from larm.stopping.ladder import check_tolerance
 from larm.tensors import frozen
+from larm.vectors.source import load_vectors
 from larm.words.texts import as_texts
 from larm.words.tokenizer import tokenize
 
@@ -29,12 +31,48 @@ def train(
     *,
     reader: str | ReaderSettings = "evidence",
     tolerance: float = 0.01,
+    vectors: PathLike | None = None,
     class_weight: ClassWeight = None,
     sample_weight: Any = None,
     seed: int = 0,
     progress: Progress = silent,
 ) -> Model:
     settings, tolerance = settings_for(reader), check_tolerance(tolerance)
+    settings._check()
+    classes, data = training_set(
+        given_texts, given_labels, class_weight, sample_weight, vectors, progress
+    )
+    priors = np.bincount(data.labels, data.weights, len(classes)) / data.weights.sum()
+    fit = settings._fit(data, np.random.default_rng(seed), progress)
+    progress("Calibrating", 0, 0)
+    ladder, temperature = calibrate(fit.held_out, data, int(priors.argmax()))
+    held_out = sum(len(part.rows) for part in fit.held_out)
+    if reason := ladder.why_whole(tolerance, held_out):
+        warnings.warn(reason, LarmWarning, stacklevel=3)
+    return Model(
+        Parts(
+            classes=frozen(classes),
+            priors=frozen(priors),
+            reader=fit.reader,
+            ladder=ladder,
+            temperature=temperature,
+            tolerance=tolerance,
+            rows=len(data.labels),
+            held_out=held_out,
+            choices=fit.choices,
+        )
+    )
+
+
+def training_set(
+    given_texts: Any,
+    given_labels: Any,
+    class_weight: ClassWeight = None,
+    sample_weight: Any = None,
+    vectors: PathLike | None = None,
+    progress: Progress = silent,
+) -> tuple[Array, TrainingSet]:
+    """The classes, and the rows that have weight, checked and tokenised."""
     texts, (classes, labels) = as_texts(given_texts), encode(given_labels)
     if len(texts) != len(labels):
         raise InputError(
@@ -50,30 +88,13 @@ def train(
         found = f"only one class, {present[0]!r}" if present else "no row with a weight above 0"
         raise InputError(f"there is {found}: training needs texts of two or more classes")
     weights /= weights.max()  # The sum of huge weights could overflow.
-    data = TrainingSet(tokenize(texts), labels, weights / weights.mean(), len(classes))
+    data = TrainingSet(texts, tokenize(texts), labels, weights / weights.mean(), len(classes))
     if not len(data.corpus.words):
         raise InputError("every text is empty: check that these are the texts to train on")
-
-    priors = np.bincount(labels, weights, len(classes)) / weights.sum()
-    fit = settings._fit(data, np.random.default_rng(seed), progress)
-    progress("Calibrating", 0, 1)
-    ladder, temperature = calibrate(fit.held_out, texts, data, int(priors.argmax()))
-    progress("Calibrating", 1, 1)
-    held_out = sum(len(part.rows) for part in fit.held_out)
-    if reason := ladder.why_whole(tolerance, held_out):
-        warnings.warn(reason, LarmWarning, stacklevel=3)
-    return Model(
-        Parts(
-            classes=frozen(classes),
-            priors=frozen(priors),
-            reader=fit.reader,
-            ladder=ladder,
-            temperature=temperature,
-            tolerance=tolerance,
-            rows=len(labels),
-            held_out=held_out,
-        )
-    )
+    if vectors is not None:
+        progress("Reading vectors", 0, 0)
+        data = data._replace(vectors=load_vectors(vectors, texts, data.corpus))
+    return classes, data
 
 
 def _sample_weights(given: Any, rows: int) -> Floats:

@@ -11,6 +11,7 @@ import typer
 
 from larm.cli.info import info
 from larm.cli.predict import predict
+from larm.cli.reproduce import reproduce
 from larm.cli.terminal import tell, warn
 from larm.cli.test import test
 from larm.cli.train import train
@@ -64,7 +65,7 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-for _command in (train, predict, test, info):
+for _command in (train, predict, test, info, reproduce):
     app.command()(_without_traceback(_command))
 
 

@@ -1,7 +1,8 @@
 """The arguments and flags that several commands share."""
 
+import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
@@ -18,6 +19,28 @@ TOLERANCE_HELP = "The share of texts that stopping early may cost. 0 reads whole
 Tolerance = Annotated[float | None, Option(help=TOLERANCE_HELP, show_default="the model's")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+Vectors = Annotated[
+    str | None,
+    Option(metavar="SOURCE", help="A GloVe or word2vec text file, or a Hugging Face model."),
+]
+Settings = Annotated[
+    list[str] | None,
+    Option("--setting", metavar="NAME=VALUE", help="A setting of the reader, such as hidden=128."),
+]
+
+
+def parse_settings(given: list[str] | None) -> dict[str, Any]:
+    """Values are JSON where they can be: 3, 0.5, [0.01, 0.1], null. Anything else is a string."""
+    settings = {}
+    for item in given or []:
+        name, equals, value = item.partition("=")
+        if not equals:
+            raise InputError(f"--setting takes NAME=VALUE, not {item!r}")
+        try:
+            settings[name.replace("-", "_")] = json.loads(value)
+        except (ValueError, RecursionError):
+            settings[name.replace("-", "_")] = value
+    return settings
 
 
 def check_output(output: Path, *inputs: str | Path | None) -> None:

@@ -30,13 +30,11 @@ def read(
         out = Readings._make(column[piece] for column in readings)
         piece_trace = recorded._replace(starts=recorded.starts[piece])
         spans = texts.spans[piece]
-        cursors, words = (
-            np.zeros(min(_LANES, len(spans)), CURSOR),
-            np.empty(reader.stride, np.uint64),
-        )
+        lanes, words = min(_LANES, len(spans)), np.empty(reader.stride, np.uint64)
+        cursors, counts = np.zeros(lanes, CURSOR), np.empty(lanes, np.int64)
         reader.read(
-            reader.new_state(len(cursors), int(texts.lengths[piece].max())),
-            Job(characters(), spans, rule, out, piece_trace, cursors, words, is_final=True),
+            reader.new_state(lanes, int(texts.lengths[piece].max())),
+            Job(characters(), spans, rule, out, piece_trace, cursors, counts, words, is_final=True),
         )
 
     for _ in map_in_threads(read_piece, _pieces(texts), threads):

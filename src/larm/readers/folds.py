@@ -28,6 +28,10 @@ class Folds:
         self._fold_of = fold_of[original]
         self.count = min(count, len(dealt))
 
+    def enough_for(self, rows: int) -> range:
+        """The first folds, as many as hold about so many rows."""
+        return range(min(self.count, max(1, self.count * rows // len(self._fold_of))))
+
     def held_out(self, *folds: int) -> Ints:
         return np.flatnonzero(self._within(folds) & self._is_original)
 

@@ -7,7 +7,7 @@ A reader supplies four compiled functions over its immutable weights and the cal
 
     reset(weights, state, lane)                  forget the lane's last text
     fetch(weights, state, lane, words, count)    start looking up so many word hashes
-    absorb(weights, state, lane, count)          the Reader: take those words in
+    absorb(weights, state, counts)               the Reader: take those words in, in all lanes
     judge(weights, state, lane, scores)          the Predictor and the Agent: fill in the class
                                                  scores; return (best class, stop score, evidence)
 """
@@ -20,6 +20,7 @@ import numpy as np
 from larm.arrays import Array, Floats, Hashes, Ints
 from larm.compiled import helper, template
 from larm.simd import prefetch
+from larm.tensors import frozen
 from larm.words.characters import Characters
 from larm.words.memory import code_points_before, span_at
 from larm.words.tokenizer import OpenWord, finish, scan
@@ -36,8 +37,7 @@ CURSOR = np.dtype(
         ("row", np.int64),
         ("at", np.int64),  # the next unit to scan
         ("last", np.int64),  # where the last character scanned starts
-        ("scanned", np.int64),  # words fetched and not yet absorbed
-        ("is_due", np.int64),  # whether they reach the next question to the Agent
+        ("is_due", np.int64),  # whether the last scan reached the next question to the Agent
         ("words_read", np.int64),
         *((name, np.uint64) for name in OpenWord._fields),
     ]
@@ -50,6 +50,10 @@ class Rule(NamedTuple):
     thresholds: Floats  # (classes,): stop when the stop score exceeds the best class's threshold
     default_class: int  # the answer without evidence
     most_words: int  # a fixed cut, to compare with
+
+
+def never_stop(classes: int) -> Rule:
+    return Rule(frozen(np.full(classes, np.inf, np.float32)), 0, NO_LIMIT)
 
 
 class Readings(NamedTuple):
@@ -78,6 +82,7 @@ class Job(NamedTuple):
     readings: Readings
     trace: Trace
     cursors: Array  # (lanes,)
+    counts: Ints  # (lanes,): words fetched and not yet absorbed
     words: Hashes  # scratch for one stride
     # False if more of each text is to come. A lane then keeps its state, and the next job resumes.
     is_final: bool
@@ -104,13 +109,13 @@ def read_texts(
                 started += 1
                 if cursor.words_read == 0:
                     reset(weights, state, lane)
-            if cursor.is_busy:
-                _scan_stride(job, cursor, stride)
-                fetch(weights, state, lane, job.words, cursor.scanned)
+            job.counts[lane] = _scan_stride(job, cursor, stride) if cursor.is_busy else 0
+            if job.counts[lane]:
+                fetch(weights, state, lane, job.words, job.counts[lane])
+        absorb(weights, state, job.counts)
         for lane in range(len(job.cursors)):
             cursor = job.cursors[lane]
             if cursor.is_busy:
-                absorb(weights, state, lane, cursor.scanned)
                 scores = job.readings.scores[cursor.row]
                 choice, stop_score, evidence = judge(weights, state, lane, scores)
                 finished += _decide(job, cursor, stride, choice, stop_score, evidence)
@@ -125,7 +130,7 @@ def _start(job: Job, cursor: Any, row: int) -> None:
 
 
 @helper
-def _scan_stride(job: Job, cursor: Any, stride: int) -> None:
+def _scan_stride(job: Job, cursor: Any, stride: int) -> int:
     text = span_at(job.spans, cursor.row)
     wanted = min(stride - cursor.words_read % stride, job.rule.most_words - cursor.words_read)
     word = OpenWord(cursor.exists, cursor.is_run, cursor.hash)
@@ -137,8 +142,8 @@ def _scan_stride(job: Job, cursor: Any, stride: int) -> None:
     cursor.is_due = count == wanted
     if count < wanted and job.is_final:
         count += finish(word, job.words[count:])
-    cursor.scanned = count
     cursor.words_read += count
+    return count
 
 
 @helper

@@ -11,6 +11,8 @@ from larm.errors import InputError
 from larm.progress import Progress
 from larm.readers.loop import Job
 from larm.tensors import Tensors
+from larm.vectors.table import WordVectors
+from larm.words.texts import Texts
 from larm.words.tokenizer import Corpus
 
 
@@ -33,10 +35,12 @@ class Reader(Protocol):
 
 
 class TrainingSet(NamedTuple):
-    corpus: Corpus
+    texts: Texts
+    corpus: Corpus  # their words
     labels: Ints  # positions among the classes
     weights: Floats  # positive, with a mean of 1
     classes: int
+    vectors: WordVectors | None = None
 
 
 class HeldOut(NamedTuple):
@@ -49,11 +53,16 @@ class HeldOut(NamedTuple):
 class Fit(NamedTuple):
     reader: Reader
     held_out: list[HeldOut]
+    choices: dict[str, float]  # the settings that validation chose
 
 
 @dataclass
 class ReaderSettings(ABC):
     """How to train a reader. Its fields are nested parameters to scikit-learn."""
+
+    @abstractmethod
+    def _check(self) -> None:
+        """Refuse bad settings before any slow work."""
 
     @abstractmethod
     def _fit(self, data: TrainingSet, rng: np.random.Generator, progress: Progress) -> Fit: ...

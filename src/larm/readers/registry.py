@@ -5,6 +5,8 @@ from typing import NamedTuple
 from larm.errors import InputError
 from larm.readers.evidence.reader import EvidenceReader
 from larm.readers.evidence.settings import Evidence
+from larm.readers.lstm.reader import LstmReader
+from larm.readers.lstm.settings import LSTM
 from larm.readers.protocol import Reader, ReaderSettings
 
 
@@ -13,7 +15,10 @@ class Registration(NamedTuple):
     reader: type[Reader]
 
 
-READERS = {EvidenceReader.name: Registration(Evidence, EvidenceReader)}
+READERS = {
+    EvidenceReader.name: Registration(Evidence, EvidenceReader),
+    LstmReader.name: Registration(LSTM, LstmReader),
+}
 
 
 def settings_for(reader: str | ReaderSettings) -> ReaderSettings:

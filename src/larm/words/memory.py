@@ -4,8 +4,10 @@ This is the only module that follows raw addresses. They come from `larm.words.t
 their owners alive, and never from a model file.
 """
 
+import ctypes
 from typing import Any, NamedTuple
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -24,6 +26,14 @@ class Span(NamedTuple):
     address: int
     length: int  # in units
     width: int  # bytes in a unit: 1, 2 or 4 as CPython stores strings, or UTF8
+
+
+def copy_out(text: Span) -> str:
+    content = ctypes.string_at(text.address, text.length * max(1, text.width))
+    if text.width == UTF8:
+        return content.decode(errors="replace")
+    codes = np.frombuffer(content, f"u{text.width}").astype("<u4")
+    return codes.tobytes().decode("utf-32-le", "surrogatepass")
 
 
 @helper

@@ -9,7 +9,7 @@ import numpy as np
 from larm.arrays import Ints
 from larm.columns import one_column
 from larm.errors import InputError, InputTypeError
-from larm.words.memory import UTF8, locate_strings
+from larm.words.memory import UTF8, Span, copy_out, locate_strings
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,9 @@ class Texts:
 
     def __getitem__(self, rows: Ints | slice) -> "Texts":
         return Texts(self.spans[rows], self.owner)
+
+    def strings(self) -> list[str]:
+        return [copy_out(Span(*span)) for span in self.spans.tolist()]
 
     @property
     def lengths(self) -> Ints:

@@ -8,7 +8,7 @@ from larm.arrays import Hashes, Ints
 from larm.compiled import helper, kernel, signed
 from larm.words.characters import Characters, characters, step_for
 from larm.words.memory import Span, character_at, span_at
-from larm.words.texts import Texts
+from larm.words.texts import Texts, as_texts
 
 
 class OpenWord(NamedTuple):
@@ -74,6 +74,23 @@ def tokenize(texts: Texts) -> Corpus:
     words = np.empty(counts.sum() + 1, np.uint64)  # The scan writes one ahead.
     _tokenize(characters(), texts.spans, counts, words, True)
     return Corpus(words[:-1], np.concatenate([[0], np.cumsum(counts)]))
+
+
+def word_ends(text: str) -> list[int]:
+    """For each word, the index in `text` after its last character."""
+    texts, ends = as_texts([text]), np.empty(len(text) + 1, np.int64)
+    count = _find_ends(characters(), texts.spans, ends, np.empty(1, np.uint64))
+    return list(ends[:count].tolist())
+
+
+@kernel
+def _find_ends(table: Characters, spans: Ints, ends: Ints, words: Hashes) -> int:
+    text, at, word, found = span_at(spans, 0), signed(0), no_word(), 0
+    while at < text.length:
+        count, ends[found], at, word = scan(table, text, at, word, words, 1)
+        found += count
+    ends[found] = text.length
+    return found + finish(word, words)
 
 
 @kernel

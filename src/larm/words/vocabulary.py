@@ -6,7 +6,7 @@ table whatever the pilots hold.
 
 import numpy as np
 
-from larm.arrays import Bools, Hashes, Ints
+from larm.arrays import Array, Bools, Hashes, Ints
 from larm.compiled import helper, kernel
 
 _KEYS_PER_BUCKET = 3
@@ -33,6 +33,34 @@ def slot_of(key: np.uint64, pilots: Ints, slots: int) -> np.uint64:
     return _displace(key, pilots[place(key, len(pilots))], slots)
 
 
+def scramble_all(values: Hashes) -> Hashes:
+    return (values ^ (values >> _HALF)) * _ODD
+
+
+def unscramble_all(keys: Hashes) -> Hashes:
+    folded = keys * np.uint64(pow(int(_ODD), -1, 2**64))
+    return folded ^ (folded >> _HALF)
+
+
+def positions_in(known: Hashes, wanted: Hashes) -> Ints:
+    """Where each wanted hash is among distinct known ones, or -1."""
+    if not len(known):
+        return np.full(len(wanted), -1)
+    order = np.argsort(known)
+    nearest = order[known[order].searchsorted(wanted).clip(max=len(known) - 1)]
+    return np.where(known[nearest] == wanted, nearest, -1)
+
+
+def spread_over_slots(keys: Hashes, columns: dict[str, Array]) -> dict[str, Array]:
+    """The pilots, then the keys and each column in the order of the slots. Spare slots are 0."""
+    pilots, slots, size = assign_slots(keys)
+    table: dict[str, Array] = {"pilots": pilots}
+    for name, values in {"keys": keys, **columns}.items():
+        table[name] = np.zeros((size, *values.shape[1:]), values.dtype)
+        table[name][slots] = values
+    return table
+
+
 def assign_slots(keys: Hashes) -> tuple[Ints, Ints, int]:
     """For distinct scrambled keys: the pilots, each key's slot, and the number of slots."""
     buckets = len(keys) // _KEYS_PER_BUCKET + 1
@@ -42,15 +70,11 @@ def assign_slots(keys: Hashes) -> tuple[Ints, Ints, int]:
     starts = np.concatenate([[0], np.cumsum(sizes)])
     fullest_first = np.argsort(-sizes, kind="stable")
     pilots, slots = np.zeros(buckets, np.uint16), np.empty(len(keys), np.int64)
-    size = slots_needed(len(keys))
+    size = int(len(keys) * (1 + _SPARE_SLOTS)) + 8
     while not _find_pilots(keys[order], starts, fullest_first, np.zeros(size, bool), pilots, slots):
         size += size // 64 + 1
     slots[order] = slots.copy()
     return pilots, slots, size
-
-
-def slots_needed(keys: int) -> int:
-    return int(keys * (1 + _SPARE_SLOTS)) + 8
 
 
 @helper

@@ -12,7 +12,7 @@ import numpy as np
 from larm.arrays import Array, Floats, Hashes, Ints
 from larm.compiled import helper, kernel, signed
 from larm.readers.loop import Job, read_texts
-from larm.simd import WIDTH, add_scaled, padded, prefetch
+from larm.simd import add_scaled, padded, prefetch
 from larm.tensors import Tensors, take
 from larm.words.vocabulary import scramble, slot_of
 
@@ -112,7 +112,13 @@ def _fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int)
 
 
 @helper
-def _absorb(weights: Weights, state: State, lane: int, count: int) -> None:
+def _absorb(weights: Weights, state: State, counts: Ints) -> None:
+    for lane in range(len(counts)):
+        _absorb_lane(weights, state, lane, counts[lane])
+
+
+@helper
+def _absorb_lane(weights: Weights, state: State, lane: int, count: int) -> None:
     tally, seen, found = state.tallies[lane], state.seen[lane], state.found[lane]
     total = tally.found
     for at in range(2 * count):  # List the new features, without a branch to mispredict.
@@ -126,8 +132,7 @@ def _absorb(weights: Weights, state: State, lane: int, count: int) -> None:
     for at in range(tally.found, total):
         head = weights.heads[found[at]]
         levels = signed(found[at]) * weights.heads.strides[0] + _HEAD_SIZE
-        for label in range(0, len(sums), WIDTH):
-            add_scaled(sums, label, weights.table, levels + label, head.worth)
+        add_scaled(sums, weights.table, levels, head.worth)
         mass += head.mass
     tally.found, tally.mass = total, mass
 

@@ -1,9 +1,12 @@
 """The evidence reader's settings."""
 
+import re
 from dataclasses import dataclass
+from numbers import Integral
 
 import numpy as np
 
+from larm.errors import InputError
 from larm.progress import Progress
 from larm.readers.protocol import Fit, ReaderSettings, TrainingSet
 
@@ -19,7 +22,19 @@ class Evidence(ReaderSettings):
 
     max_size: int | str | None = None
 
+    def _check(self) -> None:
+        _in_bytes(self.max_size)
+
     def _fit(self, data: TrainingSet, rng: np.random.Generator, progress: Progress) -> Fit:
         from larm.readers.evidence.training import fit
 
-        return fit(data, self.max_size, rng, progress)
+        return fit(data, _in_bytes(self.max_size), rng, progress)
+
+
+def _in_bytes(size: int | str | None) -> int | None:
+    if size is None or isinstance(size, Integral):
+        return size
+    match = re.fullmatch(r"\s*(\d+(?:\.\d+)?)\s*([kmg]?)b?\s*", str(size).lower())
+    if not match:
+        raise InputError(f'max_size must be a number of bytes or a size like "2MB", not {size!r}')
+    return int(float(match[1]) * {"": 1, "k": 1e3, "m": 1e6, "g": 1e9}[match[2]])

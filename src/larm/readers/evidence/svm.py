@@ -24,13 +24,18 @@ class Examples(NamedTuple):
     ends: Ints
     labels: Ints
     costs: Floats  # the SVM's C, for each example
+    dense: Floats  # (examples, dimensions): further features, as they are; there may be none
 
 
 class Solution(NamedTuple):
-    """The scores of an example are sum(weights[its features]) / sqrt(its mass) + bias."""
+    """The scores of an example are sum(weights[its features]) / sqrt(its mass) + bias,
+
+    plus its dense features times `dense_weights`.
+    """
 
     weights: Floats  # (features, classes)
     bias: Floats  # (classes,)
+    dense_weights: Floats  # (dimensions, classes)
     duals: Floats  # (examples, classes)
 
 
@@ -40,12 +45,15 @@ def solve(examples: Examples, masses: Floats, classes: int, rng: np.random.Gener
     solution = Solution(
         np.zeros((len(masses), classes), np.float32),
         (2 * shares - 1).astype(np.float32),  # The best bias for a model without weights.
+        np.zeros((examples.dense.shape[1], classes), np.float32),
         np.zeros((len(examples.starts), classes), np.float32),
     )
     scratch = np.empty(classes, np.float32)
+    # Dense features tie all examples together, so each correction disturbs the others more.
+    goal = _CLOSE_ENOUGH / 4 if examples.dense.size else _CLOSE_ENOUGH
     for _ in range(_MOST_PASSES):
         order = rng.permutation(len(examples.starts))
-        if _descend(examples, masses, order, solution, scratch) < _CLOSE_ENOUGH:
+        if _descend(examples, masses, order, solution, scratch) < goal:
             break
     return solution
 
@@ -55,7 +63,7 @@ def _descend(
     examples: Examples, masses: Floats, order: Ints, solution: Solution, scratch: Floats
 ) -> float:
     """Visit every example once. Returns how far the margins were from optimal."""
-    weights, bias, duals = solution
+    weights, bias, dense_weights, duals = solution
     classes = len(bias)
     squared_error, active = 0.0, 1
     for example in order:
@@ -69,20 +77,27 @@ def _descend(
                 scratch[label] += weights[feature, label]
         if mass == 0:
             continue
-        scale, softness = 1 / np.sqrt(mass), 0.5 / examples.costs[example]
+        scale, softness = np.float32(1) / np.sqrt(mass), 0.5 / examples.costs[example]
+        dense, curvature = examples.dense[example], 1 + _BIAS_MASS + softness
+        for at in range(len(dense)):
+            curvature += dense[at] ** 2
+            value = dense[at] / scale
+            for label in range(classes):
+                scratch[label] += value * dense_weights[at, label]
         for label in range(classes):
             sign = 1 if label == examples.labels[example] else -1
             dual = duals[example, label]
             gradient = sign * (scratch[label] * scale + bias[label]) - 1 + softness * dual
             if dual == 0 and gradient >= 0:
                 continue
-            curvature = 1 + _BIAS_MASS + softness
             change = max(-gradient / curvature, -dual)
             duals[example, label] += change
             bias[label] += sign * change * _BIAS_MASS
             step = np.float32(sign * change * scale)
             for feature in features:
                 weights[feature, label] += step * masses[feature]
+            for at in range(len(dense)):
+                dense_weights[at, label] += sign * change * dense[at]
             squared_error += (change * curvature) ** 2
             active += 1
     return float(np.sqrt(squared_error / active))

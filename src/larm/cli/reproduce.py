@@ -1,0 +1,33 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from larm.cli.options import Settings, Vectors, parse_settings
+from larm.cli.terminal import progress_bar, tell
+from larm.papers.lab import Lab
+from larm.papers.reproduce import EXPERIMENTS
+from larm.papers.reproduce import reproduce as run_experiments
+
+
+def reproduce(
+    data: Annotated[Path, Argument(metavar="DATA", help="A folder that holds the data sets.")],
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for runs, tables and plots.")
+    ] = Path("reproduction"),
+    only: Annotated[
+        list[str] | None, Option(metavar="NAME", help=f"Some of: {', '.join(EXPERIMENTS)}.")
+    ] = None,
+    vectors: Vectors = None,
+    setting: Settings = None,
+    rows: Annotated[
+        int | None, Option(min=100, help="Cap every data set, for a quick look.")
+    ] = None,
+) -> None:
+    """Repeat the experiments of the two papers. Finished runs are kept, so it resumes."""
+    vectors = vectors or min(map(str, data.glob("glove/*.txt*")), default=None)
+    tell(f"word vectors: {vectors or 'none; give --vectors to use some'}")
+    with progress_bar() as progress:
+        lab = Lab(data, output, vectors, rows, parse_settings(setting), progress)
+        tables = list(run_experiments(lab, only))
+    print(*tables, sep="\n")

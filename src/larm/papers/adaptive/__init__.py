@@ -1,0 +1,1 @@
+"""Length Adaptive Recurrent Model for Text Classification (Huang et al., CIKM 2017)."""

@@ -1,0 +1,67 @@
+"""The models and measurements that this paper's experiments share."""
+
+from typing import Any
+
+import numpy as np
+
+from larm.evaluation import evaluate
+from larm.papers.datasets import Dataset, Rows, load_dataset
+from larm.papers.lab import Lab
+from larm.papers.models import Kept, generator, lstm_settings, trained_lstm, unroll
+from larm.readers.lstm.network import at_last_word
+from larm.readers.lstm.objective import sample_stops
+
+SETS = ("ag_news", "dbpedia14")
+_DRAWS = 100
+
+
+def default_lstm(lab: Lab, data: Dataset) -> Kept:
+    return trained_lstm(lab, f"{data.name}-default", data.train, lstm_settings(lab))
+
+
+def learning_rate(lab: Lab, data: Dataset) -> float:
+    """Validation chooses it once for each data set, and all its variants use it."""
+    clean = load_dataset(lab, data.name.partition("+")[0])
+    return float(default_lstm(lab, clean).model.info()["chosen"]["learning_rate"])
+
+
+def larm(lab: Lab, data: Dataset, time_penalty: float) -> Kept:
+    settings = lstm_settings(lab, time_penalty=time_penalty, learning_rate=learning_rate(lab, data))
+    return trained_lstm(lab, f"{data.name}-tau{time_penalty:g}", data.train, settings)
+
+
+def plain_lstm(lab: Lab, data: Dataset) -> Kept:
+    settings = lstm_settings(
+        lab, agent_hidden=0, time_penalty=0, learning_rate=learning_rate(lab, data)
+    )
+    return trained_lstm(lab, f"{data.name}-plain", data.train, settings)
+
+
+def thresholded(lab: Lab, kept: Kept, test: Rows) -> Any:
+    """The results of `larm test`."""
+    return lab.run(f"{kept.key}-test", len(test.labels), lambda: evaluate(kept.model, *test))
+
+
+def sampled(lab: Lab, kept: Kept, plain: Kept, test: Rows) -> Any:
+    """Algorithm 1, many times over. The plain LSTM is cut where the Agent stopped."""
+
+    def measure() -> dict[str, Any]:
+        right, plain_right, words_read, words = np.zeros(_DRAWS), 0, 0, 0
+        draws, one_draw = generator(0), []
+        for ours, theirs in zip(unroll(kept.model, test), unroll(plain.model, test), strict=True):
+            labels, lengths = ours.batch.labels, ours.batch.lengths
+            for draw in range(_DRAWS):
+                stops = sample_stops(ours.stop_logits, lengths, draws)
+                right[draw] += int((at_last_word(ours.choices, stops) == labels).sum())
+                plain_right += int((at_last_word(theirs.choices, stops) == labels).sum())
+                words_read, words = words_read + int(stops.sum()), words + int(lengths.sum())
+            one_draw += zip(ours.batch.rows.tolist(), stops.tolist(), strict=True)
+        return {
+            "accuracy": right.mean() / len(one_draw),
+            "deviation": right.std() / len(one_draw),
+            "plain_accuracy": plain_right / (_DRAWS * len(one_draw)),
+            "share_read": words_read / words,
+            "stops": [stop for _, stop in sorted(one_draw)],
+        }
+
+    return lab.run(f"{kept.key}-sampled", (plain.key, len(test.labels)), measure)

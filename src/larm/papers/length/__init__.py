@@ -1,0 +1,1 @@
+"""Preventing RNN from Using Sequence Length as a Feature (Baillargeon et al., 2022)."""

@@ -1,0 +1,77 @@
+"""Train the papers' models on text once, and look inside them."""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from larm.model import Model, load
+from larm.papers.datasets import Rows
+from larm.papers.lab import Lab
+from larm.readers.lstm.batches import Batch, Sequences
+from larm.readers.lstm.network import best_device
+from larm.readers.lstm.settings import LSTM
+from larm.readers.lstm.text_network import TextNetwork
+from larm.training import train
+from larm.words.texts import as_texts
+from larm.words.tokenizer import tokenize
+
+_EPOCHS = 6
+
+
+class Kept(NamedTuple):
+    key: str  # tells this model from all others
+    model: Model
+
+
+class Unrolled(NamedTuple):
+    """A batch of texts, word by word."""
+
+    batch: Batch
+    states: Tensor
+    choices: Tensor
+    stop_logits: Tensor
+
+
+def lstm_settings(lab: Lab, **settings: Any) -> LSTM:
+    """An experiment's own settings win over the user's, which win over the defaults."""
+    return LSTM(epochs=_EPOCHS).set_params(**lab.settings).set_params(**settings)
+
+
+def trained_lstm(lab: Lab, name: str, rows: Rows, settings: LSTM, **options: Any) -> Kept:
+    content = zlib.crc32(repr(rows).encode(errors="replace"))
+    vectors = lab.vectors and lab.vectors.rpartition("/")[2]
+    path = lab.kept(name, (content, settings, vectors, options), ".larm")
+    if not path.exists():
+        checkpoint = path.with_suffix(".checkpoint")
+        reader = LSTM(**settings.get_params() | {"checkpoint": checkpoint})
+        train(
+            *rows, reader=reader, vectors=lab.vectors, progress=lab.progress_of(name), **options
+        ).save(path)
+        checkpoint.unlink()
+    return Kept(path.stem, load(path))
+
+
+def unroll(model: Model, rows: Rows) -> Iterator[Unrolled]:
+    """The stored weights in PyTorch, on each text that has a word. Batches depend on the texts alone."""
+    device = best_device()
+    text_network = (
+        TextNetwork.from_reader(model._parts.reader.tensors).to(device).requires_grad_(False)
+    )
+    network, (words, starts) = text_network.network, tokenize(as_texts(rows.texts))
+    labels, weights = model.classes.searchsorted(rows.labels), np.ones(len(rows.labels))
+    texts = Sequences(
+        text_network.lexicon.rows_of(words), starts[:-1], np.diff(starts), labels, weights
+    )
+    for batch in texts.take(np.arange(len(labels))).in_order_of_length(256, device):
+        states = network.states(text_network.embed(batch.words))
+        yield Unrolled(
+            batch, states, network.predictor(states).argmax(2), network.stop_logits(states)
+        )
+
+
+def generator(seed: int) -> torch.Generator:
+    return torch.Generator(best_device()).manual_seed(seed)

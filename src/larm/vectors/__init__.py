@@ -1,0 +1,1 @@
+"""Pretrained word vectors, from a text file or a Hugging Face model."""
