@@ -1,11 +1,13 @@
 """What the benchmarks share: the data folder, and Markdown tables."""
 
 import argparse
-from collections.abc import Sequence
+import warnings
 from pathlib import Path
-from typing import NamedTuple
 
-from larm.tables.table import read_labelled
+from larm.errors import LarmNotice
+from larm.papers.datasets import Rows
+from larm.tables.reading import read_labelled
+from larm.tables.table import Source
 
 SETS = [
     "ag_news",
@@ -17,14 +19,6 @@ SETS = [
     "sms_spam",
     "waimai_10k_zh",
 ]
-
-
-class Rows(NamedTuple):
-    texts: list[str]
-    labels: list[str]
-
-    def take(self, rows: Sequence[int]) -> "Rows":
-        return Rows([self.texts[row] for row in rows], [self.labels[row] for row in rows])
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
@@ -44,7 +38,8 @@ def chosen_sets(arguments: argparse.Namespace) -> list[Path]:
 
 
 def load(folder: Path, part: str) -> Rows:
-    return Rows(*read_labelled(str(min(folder.glob(f"{part}.csv*"))), ["text"], "label"))
+    warnings.simplefilter("ignore", LarmNotice)
+    return Rows(*read_labelled(Source(str(min(folder.glob(f"{part}.csv*")))))[:2])
 
 
 def print_header(*titles: str) -> None:

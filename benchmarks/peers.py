@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 
 import fasttext
 import numpy as np
-from common import Rows, chosen_sets, load, parser, print_header, print_row
+from common import chosen_sets, load, parser, print_header, print_row
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import larm
 from larm.evaluation import evaluate
+from larm.papers.datasets import Rows
 
 FASTTEXT_SCHEDULES = [(5, 0.25), (25, 0.5), (50, 1.0)]  # epochs, learning rate
 HAN = "\u3400-\u9fff"

@@ -4,11 +4,12 @@ import warnings
 from pathlib import Path
 
 import numpy as np
-from common import Rows, chosen_sets, load, parser, print_header, print_row
+from common import chosen_sets, load, parser, print_header, print_row
 from scipy.stats import binom
 
 import larm
 from larm.evaluation import evaluate
+from larm.papers.datasets import Rows
 
 TOLERANCE = 0.01
 RARE_SHARE = 0.03

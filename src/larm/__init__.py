@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from larm.classifier import Classifier
     from larm.errors import LarmWarning, ModelFileError
+    from larm.length.audit import Audit, audit
     from larm.model import Model, load
     from larm.readers.evidence.settings import Evidence
     from larm.readers.lstm.settings import LSTM
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "LSTM",
+    "Audit",
     "Classifier",
     "Evidence",
     "LarmWarning",
@@ -20,11 +22,13 @@ __all__ = [
     "ModelFileError",
     "Verdict",
     "Verdicts",
+    "audit",
     "load",
 ]
 
 # Imported on first use, so that a program that only predicts never loads scikit-learn.
 _HOMES = {
+    "Audit": "larm.length.audit",
     "Classifier": "larm.classifier",
     "Evidence": "larm.readers.evidence.settings",
     "LSTM": "larm.readers.lstm.settings",
@@ -33,6 +37,7 @@ _HOMES = {
     "ModelFileError": "larm.errors",
     "Verdict": "larm.verdicts",
     "Verdicts": "larm.verdicts",
+    "audit": "larm.length.audit",
     "load": "larm.model",
 }
 

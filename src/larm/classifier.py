@@ -27,6 +27,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reader: A reader's name, or its settings, such as `larm.Evidence(max_size="2MB")`.
         tolerance: The largest share of texts that stopping may answer wrongly when the whole text
             would have been answered rightly. 0 reads whole texts. A change needs no new `fit`.
+        ignore_length: Train on texts cropped so that length says nothing about the class.
         vectors: Pretrained word vectors: a GloVe or word2vec text file, or a Hugging Face model's
             name or folder. They help most when there are few rows.
         class_weight: None, "balanced", or a weight for each label.
@@ -42,12 +43,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reader: str | ReaderSettings = "evidence",
         *,
         tolerance: float = 0.01,
+        ignore_length: bool = False,
         vectors: PathLike | None = None,
         class_weight: ClassWeight = None,
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.reader = reader
         self.tolerance = tolerance
+        self.ignore_length = ignore_length
         self.vectors = vectors
         self.class_weight = class_weight
         self.random_state = random_state
@@ -61,6 +64,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             y,
             reader=self.reader,
             tolerance=self.tolerance,
+            ignore_length=self.ignore_length,
             vectors=self.vectors,
             class_weight=self.class_weight,
             sample_weight=sample_weight,

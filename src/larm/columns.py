@@ -1,7 +1,7 @@
-"""Check that an argument is one column of values, whichever library it comes from."""
+"""Columns of values, whichever library or file they come from."""
 
 from collections.abc import Mapping, Set
-from typing import Any
+from typing import Any, NamedTuple
 
 from larm.errors import InputTypeError
 
@@ -9,6 +9,13 @@ _ADVICE = {
     "texts": 'pass the text column, as in frame["text"], or join several into one',
     "labels": "pass one label for each text; multi-label classification is not offered",
 }
+
+
+class Columns(NamedTuple):
+    """The columns of a file that hold the text and the label. A model remembers them."""
+
+    text: tuple[str, ...] = ()
+    label: str | None = None
 
 
 def one_column(given: Any, what: str) -> Any:
@@ -27,7 +34,7 @@ def one_column(given: Any, what: str) -> Any:
     if shape[1:] != (1,):
         raise InputTypeError(
             f"{what} must be one column, but this {type(given).__name__} has the shape "
-            f"{tuple(shape)}: {_ADVICE[what]}"
+            f"{tuple(shape)}: {_ADVICE.get(what, 'pass that column')}"
         )
     if hasattr(given, "column"):  # Arrow
         return given.column(0)

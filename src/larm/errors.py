@@ -19,3 +19,7 @@ class MissingExtraError(InputError, ImportError):
 
 class LarmWarning(UserWarning):
     """larm did the job, but not quite as asked."""
+
+
+class LarmNotice(LarmWarning):
+    """A guess about a file, which the command line announces."""

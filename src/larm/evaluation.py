@@ -1,5 +1,6 @@
 """Measure a model on labelled texts: stopping, reading whole, and cutting at one length."""
 
+import warnings
 from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -7,11 +8,13 @@ from typing import Any
 import numpy as np
 
 from larm.arrays import Array, Ints
-from larm.errors import InputError
+from larm.errors import InputError, LarmWarning
 from larm.labels import Label
 from larm.model import Model
 from larm.threads import thread_count
 from larm.words.texts import as_texts
+
+_TOLERANCES = (0, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2)
 
 
 def evaluate(
@@ -52,6 +55,31 @@ def evaluate(
             for label in dict.fromkeys([*model.classes.tolist(), *labels])
         ],
     }
+
+
+def trade_off(
+    model: Model, given_texts: Iterable[str], labels: Sequence[Label]
+) -> dict[str, list[tuple[float, float]]]:
+    """Points (share read, accuracy) over a range of tolerances, and of cuts that read as much."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", LarmWarning)  # An unsupported tolerance reads whole texts.
+        results = [evaluate(model, given_texts, labels, tolerance) for tolerance in _TOLERANCES]
+    return {
+        "stopping early": [(r["share_read"], r["accuracy"]) for r in results],
+        "cut at one length": [(r["share_read_cut"], r["accuracy_cut"]) for r in results],
+    }
+
+
+def confusion(
+    model: Model, texts: Iterable[str], labels: Sequence[Label], tolerance: float
+) -> tuple[list[Label], Ints]:
+    """The classes, and the counts (label, answer)."""
+    classes = list(dict.fromkeys([*model.classes.tolist(), *labels]))
+    position = {label: at for at, label in enumerate(classes)}
+    counts = np.zeros((len(classes), len(classes)), np.int64)
+    answers = model.classify(texts, tolerance).labels.tolist()
+    np.add.at(counts, ([position[label] for label in labels], [position[a] for a in answers]), 1)
+    return classes, counts
 
 
 def _cut_that_reads(words_read: int, lengths: Ints) -> int:

@@ -66,6 +66,8 @@ class Model:
             "classes": parts.classes.tolist(),
             "rows": parts.rows,
             "tolerance": parts.tolerance,
+            "ignore_length": parts.ignore_length,
+            "columns": {"text": list(parts.columns.text), "label": parts.columns.label},
             "held_out": {
                 "rows": parts.held_out,
                 "accuracy": float(ladder.accuracies[rung]),

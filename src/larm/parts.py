@@ -7,6 +7,7 @@ import numpy as np
 
 from larm import labels
 from larm.arrays import Array, Floats
+from larm.columns import Columns
 from larm.errors import ModelFileError
 from larm.readers.protocol import Reader
 from larm.readers.registry import READERS
@@ -23,6 +24,8 @@ class Parts:
     ladder: Ladder
     temperature: Temperature
     tolerance: float
+    ignore_length: bool
+    columns: Columns
     rows: int  # trained on
     held_out: int  # calibrated on
     choices: dict[str, float]  # the settings that validation chose
@@ -32,6 +35,8 @@ class Parts:
             "classes": labels.to_json(self.classes),
             "reader": self.reader.name,
             "tolerance": self.tolerance,
+            "ignore_length": self.ignore_length,
+            "columns": self.columns._asdict(),
             "rows": self.rows,
             "held_out": self.held_out,
             "choices": self.choices,
@@ -62,10 +67,16 @@ class Parts:
             ladder=Ladder.from_tensors(_under("ladder.", tensors), len(classes)),
             temperature=temperature,
             tolerance=check_tolerance(settings["tolerance"]),
+            ignore_length=bool(settings.get("ignore_length")),
+            columns=_columns(**settings.get("columns", {"text": [], "label": None})),
             rows=int(settings["rows"]),
             held_out=int(settings["held_out"]),
             choices={name: float(value) for name, value in dict(settings["choices"]).items()},
         )
+
+
+def _columns(text: Any, label: Any) -> Columns:
+    return Columns(tuple(map(str, text)), None if label is None else str(label))
 
 
 def _under(prefix: str, tensors: Tensors) -> Tensors:

@@ -8,12 +8,15 @@ import numpy as np
 
 from larm.arrays import Array, Floats, Ints
 from larm.calibration import calibrate
+from larm.columns import Columns
 from larm.errors import InputError, LarmWarning
 from larm.files import PathLike
 from larm.labels import encode
+from larm.length.cropping import crop_to_shared_lengths
 from larm.model import Model
 from larm.parts import Parts
 from larm.progress import Progress, silent
+from larm.readers.folds import find_originals
 from larm.readers.protocol import ReaderSettings, TrainingSet
 from larm.readers.registry import settings_for
 from larm.stopping.ladder import check_tolerance
@@ -31,16 +34,18 @@ def train(
     *,
     reader: str | ReaderSettings = "evidence",
     tolerance: float = 0.01,
+    ignore_length: bool = False,
     vectors: PathLike | None = None,
     class_weight: ClassWeight = None,
     sample_weight: Any = None,
     seed: int = 0,
+    columns: Columns | None = None,
     progress: Progress = silent,
 ) -> Model:
     settings, tolerance = settings_for(reader), check_tolerance(tolerance)
     settings._check()
     classes, data = training_set(
-        given_texts, given_labels, class_weight, sample_weight, vectors, progress
+        given_texts, given_labels, class_weight, sample_weight, ignore_length, vectors, progress
     )
     priors = np.bincount(data.labels, data.weights, len(classes)) / data.weights.sum()
     fit = settings._fit(data, np.random.default_rng(seed), progress)
@@ -57,6 +62,8 @@ def train(
             ladder=ladder,
             temperature=temperature,
             tolerance=tolerance,
+            ignore_length=bool(ignore_length),
+            columns=columns or Columns(),
             rows=len(data.labels),
             held_out=held_out,
             choices=fit.choices,
@@ -69,6 +76,7 @@ def training_set(
     given_labels: Any,
     class_weight: ClassWeight = None,
     sample_weight: Any = None,
+    ignore_length: bool = False,
     vectors: PathLike | None = None,
     progress: Progress = silent,
 ) -> tuple[Array, TrainingSet]:
@@ -88,13 +96,18 @@ def training_set(
         found = f"only one class, {present[0]!r}" if present else "no row with a weight above 0"
         raise InputError(f"there is {found}: training needs texts of two or more classes")
     weights /= weights.max()  # The sum of huge weights could overflow.
-    data = TrainingSet(texts, tokenize(texts), labels, weights / weights.mean(), len(classes))
-    if not len(data.corpus.words):
+    corpus = tokenize(texts)
+    if not len(corpus.words):
         raise InputError("every text is empty: check that these are the texts to train on")
+    originals, pretrained = find_originals(corpus, labels), None
+    if ignore_length:
+        texts = as_texts(crop_to_shared_lengths(texts.strings(), np.diff(corpus.starts), labels))
+        corpus = tokenize(texts)
     if vectors is not None:
         progress("Reading vectors", 0, 0)
-        data = data._replace(vectors=load_vectors(vectors, texts, data.corpus))
-    return classes, data
+        pretrained = load_vectors(vectors, texts, corpus)
+    weights /= weights.mean()
+    return classes, TrainingSet(texts, corpus, labels, weights, originals, len(classes), pretrained)
 
 
 def _sample_weights(given: Any, rows: int) -> Floats:

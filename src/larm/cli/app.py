@@ -9,10 +9,11 @@ from typing import Annotated, Any
 
 import typer
 
+from larm.cli.audit import audit
 from larm.cli.info import info
 from larm.cli.predict import predict
 from larm.cli.reproduce import reproduce
-from larm.cli.terminal import tell, warn
+from larm.cli.terminal import show_warning, tell
 from larm.cli.test import test
 from larm.cli.train import train
 from larm.errors import InputError
@@ -65,12 +66,12 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-for _command in (train, predict, test, info, reproduce):
+for _command in (train, predict, test, audit, info, reproduce):
     app.command()(_without_traceback(_command))
 
 
 def run() -> None:
-    warnings.showwarning = lambda message, *_, **__: warn(str(message))
+    warnings.showwarning = show_warning
     try:
         app(prog_name="larm")
     except _PipeClosed:

@@ -3,7 +3,8 @@ from typing import Any
 
 import larm
 from larm.cli.options import AsJson, ModelPath
-from larm.cli.terminal import percent, print_json, print_table
+from larm.cli.terminal import print_json, print_table
+from larm.report.document import percent
 
 _MOST_CLASSES_SHOWN = 20
 
@@ -29,6 +30,10 @@ def print_summary(facts: dict[str, Any], path: Path) -> None:
                 "rows",
                 f"{facts['rows']:,} trained on, {held_out['rows']:,} held out for these figures",
             ],
+            *(
+                ["chosen " + name.replace("_", " "), f"{value:g}"]
+                for name, value in facts["chosen"].items()
+            ),
             ["tolerance", f"{facts['tolerance']:g}"],
             ["accuracy, whole texts", percent(held_out["accuracy_whole"])],
             ["accuracy, stopping early", percent(held_out["accuracy"])],

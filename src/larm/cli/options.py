@@ -1,24 +1,36 @@
 """The arguments and flags that several commands share."""
 
 import json
+import os
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from larm.errors import InputError
+from larm.tables.table import Source
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
-Data = Annotated[str, Argument(metavar="DATA", help="A data file, or - for standard input.")]
+Data = Annotated[
+    Source, Argument(metavar="DATA", help="A file, a folder, or - for standard input.")
+]
 TextColumns = Annotated[
     list[str] | None,
-    Option("--text", metavar="COLUMN", help="The text's column. Repeat it to join several."),
+    Option(
+        "--text",
+        metavar="COLUMN",
+        help="The text's column, by name or position. Repeat it to join several.",
+    ),
 ]
 LabelColumn = Annotated[str | None, Option("--label", metavar="COLUMN", help="The label's column.")]
 TOLERANCE_HELP = "The share of texts that stopping early may cost. 0 reads whole texts."
 Tolerance = Annotated[float | None, Option(help=TOLERANCE_HELP, show_default="the model's")]
 Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+ReportPath = Annotated[
+    Path | None, Option(metavar="FILE.html", help="Also write a report with plots.")
+]
+Seed = Annotated[int, Option(min=0, help="The same seed and data give the same result.")]
 Vectors = Annotated[
     str | None,
     Option(metavar="SOURCE", help="A GloVe or word2vec text file, or a Hugging Face model."),
@@ -43,12 +55,24 @@ def parse_settings(given: list[str] | None) -> dict[str, Any]:
     return settings
 
 
-def check_output(output: Path, *inputs: str | Path | None) -> None:
+def check_output(output: Path | None, *inputs: str | Path | None) -> None:
     """Refuse a bad output path before the work, not after it."""
+    if output is None:
+        return
     if output.is_dir():
         raise InputError(f"{output} is a folder: give the name of a file to write")
     if not output.absolute().parent.is_dir():
         raise InputError(f"the folder {output.parent} does not exist: make it first")
-    for path in inputs:
-        if path and output.exists() and Path(path).exists() and output.samefile(path):
+    for path in filter(None, inputs):
+        if output.is_file() and _identity(output) == _identity(path):
             raise InputError(f"{output} is also an input: write to another file")
+        if Path(path).is_dir() and output.resolve().is_relative_to(Path(path).resolve()):
+            raise InputError(f"{output} is inside the input {path}: write to another folder")
+
+
+def _identity(path: str | Path) -> tuple[int, int] | None:
+    try:
+        status = os.fstat(0) if path == "-" else Path(path).stat()
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino

@@ -1,43 +1,77 @@
-import json
-import sys
-from contextlib import nullcontext
-from itertools import islice
+from collections.abc import Sequence
+from itertools import chain, zip_longest
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
 import larm
-from larm.cli.options import Data, ModelPath, TextColumns, Threads, Tolerance, check_output
+from larm.cli import options
+from larm.cli.data_options import reads_data
 from larm.cli.terminal import progress_bar
-from larm.files import atomic_write
+from larm.columns import Columns
 
-_BATCH = 4096
+if TYPE_CHECKING:
+    from larm.verdicts import Verdicts
 
 
+@reads_data
 def predict(
-    model: ModelPath,
-    data: Data = "-",
-    output: Annotated[Path | None, Option("--output", "-o", help="The file to write.")] = None,
-    text: TextColumns = None,
-    tolerance: Tolerance = None,
-    threads: Threads = None,
+    model: options.ModelPath,
+    data: options.Data = "-",  # type: ignore[assignment]
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A .jsonl, .csv, .tsv or .parquet file to write."),
+    ] = None,
+    text: options.TextColumns = None,
+    tolerance: options.Tolerance = None,
+    threads: options.Threads = None,
 ) -> None:
-    """Classify texts: one line of JSON for each row."""
-    from larm.tables.table import open_table
+    """Classify texts: one row out for each row in, as JSON Lines unless -o says otherwise."""
+    from larm.tables.reading import Batch, stream_texts
+    from larm.tables.writing import open_output, output_format
 
-    if output:
-        check_output(output, model, data)
+    options.check_output(output, model, data.path)
+    output_format(output)
     loaded, done = larm.load(model), 0
     with (
-        open_table(data) as table,
-        atomic_write(output) if output else nullcontext(sys.stdout.buffer) as file,
+        stream_texts(data, Columns(tuple(text or ())), loaded._parts.columns) as (table, batches),
+        open_output(
+            output,
+            {_carried(name, table.columns): kind for name, kind in table.arrow_types.items()},
+        ) as write,
         progress_bar() as progress,
     ):
-        rows = table.texts(text)
-        while texts := [text for text, _ in islice(rows, _BATCH)]:
-            for verdict in loaded.classify(texts, tolerance, threads):
-                fields = {name: v for name, v in vars(verdict).items() if name != "probabilities"}
-                file.write(json.dumps(fields).encode() + b"\n")
+        # An input without rows still gives a header.
+        for texts, cells in chain([next(batches, Batch([], []))], batches):
+            carried = zip_longest(table.columns, zip_longest(*cells), fillvalue=())
+            write(
+                _verdict_columns(loaded.classify(texts, tolerance, threads))
+                | {
+                    _carried(str(name), table.columns): v or [None] * len(texts)
+                    for name, v in carried
+                }
+            )
             done += len(texts)
             progress("Classifying", done, 0)
+
+
+_VERDICT_FIELDS = {
+    "label": "labels",
+    "confidence": "confidences",
+    "words_read": "words_read",
+    "chars_read": "chars_read",
+    "reason": "reasons",
+}
+
+
+def _verdict_columns(verdicts: "Verdicts") -> dict[str, Sequence[Any]]:
+    return {name: getattr(verdicts, array).tolist() for name, array in _VERDICT_FIELDS.items()}
+
+
+def _carried(name: str, columns: list[str]) -> str:
+    """The verdict's fields always have the same names, so an input column of such a name yields."""
+    carried = name
+    while carried.casefold() in _VERDICT_FIELDS or (carried != name and carried in columns):
+        carried = f"input_{carried}"
+    return carried

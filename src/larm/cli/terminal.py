@@ -1,23 +1,20 @@
 """Results go to standard output; progress and warnings to standard error."""
 
 import json
-import re
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, redirect_stdout
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from larm.errors import LarmNotice
 from larm.progress import Progress, silent
+from larm.report.document import Report, plain
 
 if TYPE_CHECKING:
     from rich.console import Console
 
-_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-
-
-def plain(value: object) -> str:
-    """A user's text with no power over the terminal."""
-    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+_COLOURS = {"good": "green", "doubtful": "yellow", "bad": "red"}
 
 
 def console(stderr: bool = False) -> "Console":
@@ -44,8 +41,16 @@ def tell(message: str, style: str | None = None) -> None:
         print(plain(message), file=sys.stderr)
 
 
-def warn(message: str) -> None:
-    tell(f"warning: {message}", "yellow")
+def show_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    if issubclass(category, LarmNotice):
+        tell(str(message), "dim")
+    else:
+        tell(f"warning: {message}", "yellow")
+
+
+def results_only() -> AbstractContextManager[Any]:
+    """Whatever a user's code prints goes to standard error."""
+    return redirect_stdout(sys.stderr)
 
 
 def print_json(value: Any) -> None:
@@ -64,8 +69,28 @@ def print_table(rows: list[list[str]], header: list[str] | None = None) -> None:
     console().print(table)
 
 
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
+def show(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
+    """Print a report, or JSON in its place; and write it as HTML if a path is given."""
+    if html:
+        from larm.report.html import save_html
+
+        save_html(report, html)
+    if as_json is not None:
+        print_json(as_json)
+        return
+    screen = console()
+    for section in report.sections:
+        screen.print(plain(section.heading), style="bold")
+        if section.finding:
+            screen.print(section.finding[0], style=f"bold {_COLOURS[section.finding[1]]}")
+        for paragraph in section.paragraphs:
+            screen.print(plain(paragraph), soft_wrap=not sys.stdout.isatty())
+        for table in section.tables:
+            screen.print(
+                f"\n{plain(table.title)}" if section.paragraphs else plain(table.title), style="dim"
+            )
+            print_table(table.rows, table.header)
+        screen.print()
 
 
 @contextmanager

@@ -1,11 +1,14 @@
 """The papers' data sets, in larm's layout or as Zhang, Zhao and LeCun (2015) published them."""
 
+import warnings
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from larm.errors import InputError
+from larm.columns import Columns
+from larm.errors import InputError, LarmNotice
 from larm.papers.lab import Lab
-from larm.tables.table import open_table
+from larm.tables.reading import read_labelled
+from larm.tables.table import Source
 
 _ZHANG_FOLDERS = {
     "ag_news": "ag_news_csv",
@@ -16,7 +19,7 @@ _ZHANG_FOLDERS = {
 
 class Rows(NamedTuple):
     texts: list[str]
-    labels: list[str]
+    labels: list[Any]
 
     def take(self, rows: Iterable[int]) -> "Rows":
         chosen = list(rows)
@@ -41,13 +44,15 @@ def _load(lab: Lab, name: str, part: str) -> Rows:
             f"{lab.data} lacks {name}/{part}.csv (or .csv.gz, with the header label,text), and "
             f"Zhang et al.'s {_ZHANG_FOLDERS[name]}/{part}.csv"
         )
-    with open_table(str(paths[0])) as table:
-        # Zhang's files have no header: a class number, a title and a body, with \n for a new line.
-        cells = [*([] if "label" in table.columns else [table.columns]), *table.rows]
-    rows = Rows(
-        [" ".join(c[1:]).replace("\\n", " ") if len(c) > 2 else c[1] for c in cells],
-        [c[0] for c in cells],
-    )
-    if lab.rows and len(cells) > lab.rows:  # Some of Zhang's files are sorted by class.
-        return rows.take(at * len(cells) // lab.rows for at in range(lab.rows))
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", LarmNotice)
+        if paths[0].parent.name == name:
+            rows = Rows(*read_labelled(Source(str(paths[0])))[:2])
+        else:  # No header: a class number, a title and a body, with \n for a new line.
+            texts, labels, *_ = read_labelled(
+                Source(str(paths[0]), header=False), Columns(("2", "3"), "1")
+            )
+            rows = Rows([text.replace("\\n", " ") for text in texts], labels)
+    if lab.rows and len(rows.labels) > lab.rows:  # Some of Zhang's files are sorted by class.
+        return rows.take(at * len(rows.labels) // lab.rows for at in range(lab.rows))
     return rows

@@ -15,6 +15,7 @@ EXPERIMENTS = {
     "states": "adaptive.states",
     "wide": "adaptive.penalty",
     "synthetic": "length.synthetic",
+    "amazon": "length.amazon",
 }
 
 

@@ -1,25 +1,20 @@
 """Split a training set into folds for honest held-out results."""
 
 from hashlib import blake2b
+from itertools import pairwise
 
 import numpy as np
 
 from larm.arrays import Bools, Ints
 from larm.readers.protocol import TrainingSet
+from larm.words.tokenizer import Corpus
 
 
 class Folds:
     """Stratified folds. Copies of a text share a fold, and count once when it is held out."""
 
     def __init__(self, data: TrainingSet, count: int, rng: np.random.Generator) -> None:
-        words, starts = data.corpus
-        first_copy: dict[tuple[int, bytes], int] = {}
-        original = np.array(
-            [
-                first_copy.setdefault((label, _digest(words[starts[row] : starts[row + 1]])), row)
-                for row, label in enumerate(data.labels.tolist())
-            ]
-        )
+        original = data.originals
         self._is_original = original == np.arange(len(original))
         shuffled = rng.permutation(np.flatnonzero(self._is_original))
         dealt = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
@@ -40,6 +35,15 @@ class Folds:
 
     def _within(self, folds: tuple[int, ...]) -> Bools:
         return np.isin(self._fold_of, folds)
+
+
+def find_originals(corpus: Corpus, labels: Ints) -> Ints:
+    """For each row, the first with the same words and label."""
+    words, starts = corpus
+    first: dict[tuple[int, bytes], int] = {}
+    digests = (_digest(words[start:end]) for start, end in pairwise(starts.tolist()))
+    keys = zip(labels.tolist(), digests, strict=True)
+    return np.array([first.setdefault(key, row) for row, key in enumerate(keys)])
 
 
 def _digest(words: Ints) -> bytes:

@@ -39,8 +39,9 @@ class TrainingSet(NamedTuple):
     corpus: Corpus  # their words
     labels: Ints  # positions among the classes
     weights: Floats  # positive, with a mean of 1
+    originals: Ints  # for each row, the first of its copies
     classes: int
-    vectors: WordVectors | None = None
+    vectors: WordVectors | None
 
 
 class HeldOut(NamedTuple):

@@ -9,6 +9,7 @@ import torch
 
 from larm.arrays import Ints
 from larm.errors import InputError
+from larm.length.cropping import shared_lengths
 from larm.progress import Progress
 from larm.readers.folds import Folds
 from larm.readers.lstm.batches import Sequences
@@ -47,6 +48,11 @@ def prepare(data: TrainingSet, settings: LSTM, rng: np.random.Generator) -> tupl
         raise InputError(
             "there are too few distinct texts for the LSTM reader, which holds a fifth of them "
             "out: give it thousands, or use the evidence reader"
+        )
+    if len(options(settings.weight_decay)) > 1:
+        # Where length gives the class away, plain validation would reward the least decay.
+        validation = validation._replace(
+            lengths=shared_lengths(validation.lengths, validation.labels)
         )
     task = Task(settings, lexicon, data.classes, train, validation, int(rng.integers(2**31)))
     return task, folds.held_out(_CALIBRATION)

@@ -1,0 +1,165 @@
+"""`larm.audit`: two separate questions, about the data and about a model."""
+
+import copy
+import warnings
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from larm.arrays import Array, Floats, Ints
+from larm.columns import one_column
+from larm.errors import InputError, LarmWarning
+from larm.files import PathLike
+from larm.labels import Label, encode
+from larm.length.data_question import examine_data
+from larm.length.model_question import examine_model
+from larm.length.subject import Subject
+from larm.length.wording import REMEDY, describe_data, describe_model
+from larm.progress import Progress, silent
+from larm.words.texts import Texts, as_texts
+from larm.words.tokenizer import count_words
+
+if TYPE_CHECKING:
+    from larm.report.document import Report
+
+MAX_CALLS = 20_000
+_FEWEST_CALLS = 500
+_MOST_GROUPS = 200
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Audit:
+    """The findings of `larm.audit`. Printing it gives them in words."""
+
+    _results: dict[str, Any]
+    _lengths: Floats | Ints
+    _labels: Array
+
+    def to_dict(self) -> dict[str, Any]:
+        """All findings and evidence, as `larm audit --json` prints them."""
+        return copy.deepcopy(self._results)
+
+    def save(self, path: PathLike) -> None:
+        """Write a report as one self-contained HTML file."""
+        from larm.report.html import save_html
+
+        save_html(self._report(), path)
+
+    def __repr__(self) -> str:
+        parts = (self._results[question] for question in ("data", "model"))
+        return "\n".join(f"{part['summary']} {part['next_step']}" for part in parts if part)
+
+    def _report(self) -> "Report":
+        from larm.length.audit_report import audit_report
+
+        return audit_report(self._results, self._lengths, self._labels)
+
+
+def audit(
+    texts: Iterable[str],
+    labels: Iterable[Any],
+    model: Any = None,
+    *,
+    length: str | Iterable[float] = "words",
+    by: Iterable[Any] | None = None,
+    max_calls: int = MAX_CALLS,
+    random_state: int = 0,
+) -> Audit:
+    """Ask whether length predicts the label in this data, and whether a model relies on length.
+
+    Args:
+        texts: Texts that the model was not trained on.
+        labels: One for each text.
+        model: A larm model, a scikit-learn estimator, a fastText model, a Hugging Face pipeline,
+            or a function from a list of texts to their labels. None audits the data alone.
+        length: For the data: "words", "characters", or a number for each text.
+        by: A group for each text. The data question is then also answered within each group.
+        max_calls: The most texts that the model is given.
+        random_state: The same seed gives the same audit.
+    """
+    unit = length if isinstance(length, str) else str(getattr(length, "name", None) or "length")
+    numbers = None if isinstance(length, str) else length
+    return run_audit(texts, labels, model, unit, numbers, by, max_calls, random_state, silent)
+
+
+def warn_if_length_predicts(texts: list[str], labels: list[Label]) -> None:
+    data = audit(texts, labels).to_dict()["data"]
+    if data["finding"] == "predictive":
+        advice = f"The model may learn that, and fail when lengths change. To prevent it, {REMEDY}."
+        warnings.warn(f"{data['summary']} {advice}", LarmWarning, stacklevel=2)
+
+
+def run_audit(
+    given_texts: Any,
+    given_labels: Any,
+    model: Any,
+    unit: str,
+    numbers: Any,
+    by: Any,
+    max_calls: int,
+    seed: int,
+    progress: Progress,
+) -> Audit:
+    texts, (class_array, labels) = as_texts(given_texts), encode(given_labels)
+    classes, words = class_array.tolist(), count_words(texts)
+    _check_count(len(labels), texts, "labels")
+    if len(classes) < 2:
+        found = f"only one class, {classes[0]!r}" if classes else "no row"
+        raise InputError(f"there is {found}: an audit needs texts of two or more classes")
+    if not isinstance(max_calls, Integral) or max_calls < _FEWEST_CALLS:
+        raise InputError(f"max_calls must be {_FEWEST_CALLS} or more, not {max_calls!r}")
+    lengths = _counted(unit, texts, words) if numbers is None else _checked(numbers, texts)
+    data = examine_data(lengths, labels, classes, seed) | {"unit": unit}
+    data["groups"] = [
+        {"group": group, **examine_data(lengths[rows], labels[rows], classes, seed)}
+        for group, rows in _groups(by, texts)
+    ]
+    results = {"data": data | describe_data(data), "model": None}
+    if model is not None:
+        subject = Subject(model, classes, int(max_calls))
+        found = examine_model(subject, texts.strings(), words, labels, classes, seed, progress)
+        results["model"] = found | describe_model(found)
+    return Audit(results, lengths, class_array[labels])
+
+
+def _counted(unit: str, texts: Texts, words: Ints) -> Ints:
+    if unit not in ("words", "characters"):
+        raise InputError(f'length must be "words", "characters" or numbers, not {unit!r}')
+    return words if unit == "words" else np.array([*map(len, texts.strings())])
+
+
+def _checked(given: Any, texts: Texts) -> Floats:
+    numbers = []
+    for position, value in enumerate(one_column(given, "lengths")):
+        try:
+            numbers.append(float(value))
+        except (TypeError, ValueError):
+            numbers.append(np.nan)
+        if not np.isfinite(numbers[-1]):
+            raise InputError(
+                f"the length at position {position} is {value!r:.40}: give a number for each text"
+            )
+    _check_count(len(numbers), texts, "lengths")
+    return np.array(numbers)
+
+
+def _groups(by: Any, texts: Texts) -> list[tuple[str, Ints]]:
+    if by is None:
+        return []
+    groups = np.array([str(group) for group in one_column(by, "groups")], object)
+    _check_count(len(groups), texts, "groups")
+    if len(names := sorted(set(groups))) > _MOST_GROUPS:
+        raise InputError(
+            f"there are {len(names):,} groups: choose a column with at most {_MOST_GROUPS}"
+        )
+    return [(name, np.flatnonzero(groups == name)) for name in names]
+
+
+def _check_count(count: int, texts: Texts, what: str) -> None:
+    if count != len(texts):
+        raise InputError(
+            f"there are {len(texts):,} texts but {count:,} {what}: give one for each text"
+        )

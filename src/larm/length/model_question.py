@@ -1,0 +1,117 @@
+"""Does this model rely on length?"""
+
+from typing import Any
+
+import numpy as np
+
+from larm.arrays import Ints
+from larm.errors import InputError
+from larm.labels import Label
+from larm.length.probes import Prober
+from larm.length.splits import Answered, by_length_band, gap_test
+from larm.length.statistics import balanced_quantiles
+from larm.length.subject import OTHER_LABEL, UNANSWERED, Subject
+from larm.progress import Progress
+
+# Shares of the cap on calls. What they leave is for retries.
+_REAL, _MOVED, _PIECES, _SCRAPS, _PER_PROBE, _CONTROL = 0.40, 0.10, 0.15, 0.05, 0.04, 0.02
+_SUSPECT_DROP = 0.15  # from gap to reverse, in balanced accuracy
+
+
+def examine_model(
+    subject: Subject,
+    texts: list[str],
+    lengths: Ints,
+    labels: Ints,
+    classes: list[Label],
+    seed: int,
+    progress: Progress,
+) -> dict[str, Any]:
+    rng = np.random.default_rng(seed)
+    progress("Asking about the texts", 0, 0)
+    real = _answered(subject, texts, lengths, labels, rng)
+    result: dict[str, Any] = {
+        "rows": len(real.texts),
+        "accuracy": None,
+        "bands": [],
+        "gap_tests": [],
+        "probes": [],
+    }
+    if real.texts:
+        if np.all(real.answers == OTHER_LABEL):
+            raise InputError(
+                f"the model answers {', '.join(list(subject.other_labels)[:5])}, but the data's labels "
+                f"are {', '.join(map(str, classes[:5]))}: wrap it in a function that translates them"
+            )
+        result |= {
+            "accuracy": float(np.mean(real.answers == real.labels)),
+            "bands": by_length_band(real),
+        }
+        progress("Swapping lengths", 0, 0)
+        result["gap_tests"] = _gap_tests(subject, real, classes)
+        progress("Probing", 0, 0)
+        for probe in _probes(subject, real, rng):
+            label = probe["label"]
+            result["probes"].append(probe | {"label": label if label is None else classes[label]})
+    return {
+        "finding": _finding(result["probes"], result["gap_tests"]),
+        **result,
+        "calls": subject.calls,
+        "max_calls": subject.max_calls,
+        "errors": subject.errors.total(),
+        "error_messages": dict(subject.errors.most_common(3)),
+        "other_labels": dict(subject.other_labels.most_common(10)),
+    }
+
+
+def _answered(
+    subject: Subject, texts: list[str], lengths: Ints, labels: Ints, rng: np.random.Generator
+) -> Answered:
+    """A random sample, in random order, less the texts that the model throws on."""
+    rows = rng.permutation(len(texts))[: int(_REAL * subject.max_calls)]
+    answers = subject.ask([texts[row] for row in rows])
+    rows, answers = rows[answers != UNANSWERED], answers[answers != UNANSWERED]
+    return Answered([texts[row] for row in rows], lengths[rows], labels[rows], answers)
+
+
+def _gap_tests(subject: Subject, real: Answered, classes: list[Label]) -> list[dict[str, Any]]:
+    tested = range(len(classes) if len(classes) > 2 else 1)  # Two classes make one test.
+    calls, tests = int(_MOVED * subject.max_calls / len(tested)), []
+    for label in tested:
+        if test := gap_test(real, label, len(tested), subject, calls):
+            drop = test["gap"]["value"] - test["reverse"]["value"]
+            is_suspect = drop >= _SUSPECT_DROP and test["gap"]["low"] > test["reverse"]["high"]
+            tests.append(
+                {"label": classes[label], "outcome": "suspect" if is_suspect else "pass", **test}
+            )
+    return tests
+
+
+def _probes(subject: Subject, real: Answered, rng: np.random.Generator) -> list[dict[str, Any]]:
+    def cropped(words: int, share: float) -> Any:
+        count = int(share * subject.max_calls)
+        return prober.crop(real.texts[:count], real.lengths[:count], real.labels[:count], words)
+
+    prober, calls = Prober(subject, rng), int(_PER_PROBE * subject.max_calls)
+    quantiles = balanced_quantiles(real.lengths, real.labels, [0.05, 0.25, 0.9])
+    very_short, short, long = (max(1, int(words)) for words in quantiles)
+    pieces, scraps = cropped(short, _PIECES), cropped(very_short, _SCRAPS)
+    # A model that throws on very long texts may still take those as long as the data's.
+    for words in (3 * long, long):
+        errors = subject.errors.total()
+        join = prober.join(pieces, words, calls)
+        if join["outcome"] != "not_run" or subject.errors.total() == errors:
+            break
+    probes = [join, prober.repeat(scraps, words, calls), prober.share_shift(pieces, words, calls)]
+    if prober.reads_to_the_end(pieces, words, int(_CONTROL * subject.max_calls)) is False:
+        return [p | {"outcome": "truncated"} if p["outcome"] == "pass" else p for p in probes]
+    return probes
+
+
+def _finding(probes: list[dict[str, Any]], gap_tests: list[dict[str, Any]]) -> str:
+    outcomes = {test["outcome"] for test in [*probes, *gap_tests]}
+    if "fail" in outcomes:
+        return "relies"
+    if "suspect" in outcomes:
+        return "suspected"
+    return "none" if "pass" in outcomes else "unknown"

@@ -1,0 +1,136 @@
+"""Probes that change the length of texts, and nothing that should change their class.
+
+They work from texts of any length, so the audit's data may have the training data's gap.
+"""
+
+from typing import Any, Literal, NamedTuple, TypeAlias
+
+import numpy as np
+
+from larm.arrays import Ints
+from larm.length.cropping import head, repeated
+from larm.length.statistics import Estimate, mean_share
+from larm.length.subject import UNANSWERED, Subject
+
+Outcome: TypeAlias = Literal["fail", "suspect", "pass", "truncated", "not_run"]
+
+_LEAST_TEXTS = 10
+_LEAST_CHANGE = 0.01  # If a new second half changes fewer answers, the model does not read it.
+
+
+class Limits(NamedTuple):
+    suspect: float
+    fail: float
+
+
+# Set on the models of benchmarks/audit.py, whose truth is known. A shift in class shares never
+# fails a model, because cropping also removes evidence.
+LIMITS = {
+    "join": Limits(0.10, 0.25),
+    "repeat": Limits(0.15, 0.40),
+    "share_shift": Limits(0.20, np.inf),
+}
+
+
+class Pieces(NamedTuple):
+    """Texts cropped short, with the model's answers."""
+
+    texts: list[str]
+    lengths: Ints
+    labels: Ints
+    answers: Ints
+
+
+class Prober:
+    def __init__(self, subject: Subject, rng: np.random.Generator) -> None:
+        self._subject, self._rng = subject, rng
+
+    def crop(self, texts: list[str], lengths: Ints, labels: Ints, words: int) -> Pieces:
+        cropped = [head(text, words) for text in texts]
+        answers = self._subject.ask(cropped)
+        rows = np.flatnonzero((answers != UNANSWERED) & (lengths > 0))
+        return Pieces(
+            [cropped[r] for r in rows], lengths[rows].clip(max=words), labels[rows], answers[rows]
+        )
+
+    def join(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
+        """Join pieces that are answered rightly into long texts of one class. Count new errors."""
+        is_right = pieces.answers == pieces.labels
+        pools = {
+            label: np.flatnonzero(is_right & (pieces.labels == label))
+            for label in np.unique(pieces.labels)
+        }
+        pools = {label: pool for label, pool in pools.items() if len(pool) >= _LEAST_TEXTS}
+        worst = None
+        for label, pool in pools.items():
+            count = min(len(pool), calls // len(pools))
+            answers = self._subject.ask([self._joined(pieces, pool, words) for _ in range(count)])
+            answers = answers[answers != UNANSWERED]
+            if len(answers) >= _LEAST_TEXTS:
+                wrong = mean_share([int(np.sum(answers != label))], [len(answers)], len(pools))
+                worst = max(worst or (wrong, label), (wrong, label), key=lambda entry: entry[0].low)
+        return _result("join", words, worst)
+
+    def repeat(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
+        """Repeat each piece until it is long. It says nothing new, so no class should gain."""
+        rows = np.arange(min(calls, len(pieces.texts)))
+        long = [repeated(pieces.texts[row], int(pieces.lengths[row]), words) for row in rows]
+        return _result("repeat", words, _shift(pieces.answers[rows], self._subject.ask(long)))
+
+    def share_shift(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
+        """Join pieces of one class, rightly answered or not. Compare the classes' shares of answers."""
+        rows = np.arange(min(calls, len(pieces.texts)))
+        pools = {
+            label: np.flatnonzero(pieces.labels == label) for label in np.unique(pieces.labels)
+        }
+        long = [self._joined(pieces, pools[pieces.labels[row]], words) for row in rows]
+        return _result("share_shift", words, _shift(pieces.answers[rows], self._subject.ask(long)))
+
+    def reads_to_the_end(self, pieces: Pieces, words: int, calls: int) -> bool | None:
+        """Whether another class's text in the second half ever changes the answer to a long text."""
+        pools = [np.flatnonzero(pieces.answers == answer) for answer in np.unique(pieces.answers)]
+        if len(pools) < 2:
+            return None
+        same, mixed = [], []
+        for _ in range(calls // 2):
+            first, second = (pools[at] for at in self._rng.choice(len(pools), 2, replace=False))
+            opening = self._joined(pieces, first, words // 2)
+            same.append(f"{opening} {self._joined(pieces, first, words // 2)}")
+            mixed.append(f"{opening} {self._joined(pieces, second, words // 2)}")
+        before, after = self._subject.ask(same), self._subject.ask(mixed)
+        is_answered = (before != UNANSWERED) & (after != UNANSWERED)
+        return (
+            bool(np.mean((before != after)[is_answered]) > _LEAST_CHANGE)
+            if is_answered.any()
+            else None
+        )
+
+    def _joined(self, pieces: Pieces, pool: Ints, words: int) -> str:
+        rows = self._rng.choice(pool, max(words, 1))  # Enough, for each has a word.
+        needed = pieces.lengths[rows].cumsum().searchsorted(words) + 1
+        return " ".join(pieces.texts[row] for row in rows[:needed])
+
+
+def _shift(before: Ints, after: Ints) -> tuple[Estimate, int] | None:
+    """The largest net share of texts that moved into one class, and that class."""
+    before, after = before[after != UNANSWERED], after[after != UNANSWERED]
+    if len(after) < 2 * _LEAST_TEXTS or after.max() < 0:
+        return None
+    gains = {
+        label: np.sum(after == label) - np.sum(before == label)
+        for label in np.unique(after[after >= 0])
+    }
+    gainer = max(gains, key=gains.__getitem__)
+    moved = sum(max(gain, 0) for gain in gains.values())
+    return mean_share([int(moved)], [len(after)]), gainer
+
+
+def _result(name: str, words: int, worst: tuple[Estimate, int] | None) -> dict[str, Any]:
+    result = {"name": name, "outcome": "not_run", "words": words, "share": None, "label": None}
+    if worst is None:
+        return result
+    (share, label), limits = worst, LIMITS[name]
+    # A limit counts as passed only if the interval is well clear of 0, too.
+    passed = [share.value >= limit and share.low >= limit / 2 for limit in limits]
+    outcome: Outcome = "fail" if passed[1] else "suspect" if passed[0] else "pass"
+    return result | {"outcome": outcome, "share": share._asdict(), "label": int(label)}

@@ -1,0 +1,81 @@
+"""The paper's gap, reverse and reverse* tests, and accuracy by length."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from larm.arrays import Bools, Ints
+from larm.length.cropping import head, repeated
+from larm.length.statistics import Estimate, balanced_accuracy, balanced_quantiles
+from larm.length.subject import UNANSWERED, Subject
+
+_LEAST_TEXTS = 20  # of the class and of the rest, on each side of the cut
+_BANDS = 5
+
+
+class Answered(NamedTuple):
+    """Texts as they are, with the model's answers."""
+
+    texts: list[str]
+    lengths: Ints
+    labels: Ints
+    answers: Ints
+
+
+def by_length_band(real: Answered) -> list[dict[str, Any]]:
+    edges = np.unique(np.quantile(real.lengths, np.arange(1, _BANDS) / _BANDS, method="lower"))
+    band, is_right = edges.searchsorted(real.lengths), real.answers == real.labels
+    return [
+        {
+            "shortest": int(real.lengths[rows].min()),
+            "longest": int(real.lengths[rows].max()),
+            "rows": int(rows.sum()),
+            "accuracy": float(is_right[rows].mean()),
+        }
+        for rows in (band == at for at in np.unique(band))
+    ]
+
+
+def gap_test(
+    real: Answered, label: int, tests: int, subject: Subject, calls: int
+) -> dict[str, Any] | None:
+    """One class against the rest. None if either side of the cut lacks one of them."""
+    is_class = real.labels == label
+    if min(is_class.sum(), (~is_class).sum()) < 2 * _LEAST_TEXTS:
+        return None
+    cut = int(balanced_quantiles(real.lengths, is_class, [0.5])[0])
+    is_long, is_right = real.lengths > cut, (real.answers == label) == is_class
+    if np.bincount(2 * is_class + is_long, minlength=4).min() < _LEAST_TEXTS:
+        return None
+
+    def accuracy(rows: Bools) -> Estimate:
+        return balanced_accuracy(is_right[rows], is_class[rows], tests)
+
+    # The model may have learned its gap from other data, so both directions are tried.
+    if_long, if_short = accuracy(is_long == is_class), accuracy(is_long != is_class)
+    expects_long = if_long.value >= if_short.value
+    reverse = np.flatnonzero((is_long == is_class) != expects_long)
+    rows = np.concatenate([reverse[is_class[reverse] == side][: calls // 2] for side in (0, 1)])
+    answers = subject.ask(
+        [moved_across(real.texts[r], int(real.lengths[r]), cut, cut + 1) for r in rows]
+    )
+    moved_right, moved_class = (answers == label) == is_class[rows], is_class[rows]
+    is_answered = answers != UNANSWERED
+    is_measured = np.bincount(moved_class[is_answered], minlength=2).min() >= _LEAST_TEXTS
+    moved = (
+        balanced_accuracy(moved_right[is_answered], moved_class[is_answered], tests)
+        if is_measured
+        else None
+    )
+    return {
+        "cut": cut,
+        "gap_side": "long" if expects_long else "short",
+        "gap": (if_long if expects_long else if_short)._asdict(),
+        "reverse": (if_short if expects_long else if_long)._asdict(),
+        "reverse_star": moved and moved._asdict(),
+    }
+
+
+def moved_across(text: str, length: int, short: int, long: int) -> str:
+    """Reverse*: a text above `short` words is cut to that; any other is repeated to `long`."""
+    return head(text, short) if length > short else repeated(text, length, long)

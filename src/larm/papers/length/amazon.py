@@ -1,0 +1,114 @@
+"""Tables 2 and 5, and Figure 1: a length gap cut into real reviews."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from larm.length.splits import moved_across
+from larm.model import Model
+from larm.papers.datasets import Rows, load_dataset
+from larm.papers.lab import Lab, markdown_table, points
+from larm.papers.models import lstm_settings, trained_lstm
+from larm.papers.plots import save
+from larm.report.plots import histograms
+from larm.training import train
+from larm.words.texts import as_texts
+from larm.words.tokenizer import count_words
+
+_DECAYS = (0.001, 0.01, 0.045, 0.1)
+_PAPER = {
+    "original": "94.7 / 95.1 / 94.1 / 92.8",
+    "gap": "53.2 / 100.0 / 7.0 / 90.4",
+    "decay": "76.6 / 89.6 / 63.9 / 82.3",
+}
+
+
+class Gap:
+    """Negative reviews from their class's median length up, positive ones up to theirs."""
+
+    def __init__(self, train: Rows) -> None:
+        self.negative = min(train.labels)  # "negative", or Zhang's "1"
+        lengths, is_negative = self._measure(train)
+        self.short = int(np.median(lengths[~is_negative]))
+        self.long = max(int(np.median(lengths[is_negative])), self.short + 1)
+
+    def split(self, rows: Rows) -> tuple[Rows, Rows]:
+        """The rows that keep the gap, and the reverse side."""
+        lengths, is_negative = self._measure(rows)
+        is_gap = np.where(is_negative, lengths >= self.long, lengths <= self.short)
+        return rows.take(np.flatnonzero(is_gap)), rows.take(np.flatnonzero(~is_gap))
+
+    def tests(self, test: Rows) -> dict[str, Rows]:
+        gap, reverse = self.split(test)
+        moved = [
+            moved_across(text, length, self.long - 1 if is_negative else self.short, self.long)
+            for text, length, is_negative in zip(
+                reverse.texts, *self._measure(reverse), strict=True
+            )
+        ]
+        return {
+            "original": test,
+            "gap": gap,
+            "reverse": reverse,
+            "reverse*": Rows(moved, reverse.labels),
+        }
+
+    def _measure(self, rows: Rows) -> tuple[Any, Any]:
+        return count_words(as_texts(rows.texts)), np.array(rows.labels) == self.negative
+
+
+def amazon(lab: Lab) -> str:
+    data = load_dataset(lab, "amazon_reviews")
+    gap = Gap(data.train)
+    gapped, tests = gap.split(data.train)[0], gap.tests(data.test)
+    half = data.train.take(range(0, len(data.train.labels), 2))  # As many rows as the gap leaves.
+
+    def row(name: str, rows: Rows, model: Model, paper: str = "") -> list[str]:
+        scores = (
+            np.mean(model.classify(test.texts).labels == test.labels) for test in tests.values()
+        )
+        return [
+            name,
+            "gap" if rows is gapped else "half",
+            *map(points, scores),
+            _PAPER.get(paper, ""),
+        ]
+
+    decayed = lstm(lab, gapped, agent_hidden=0, weight_decay=_DECAYS)
+    decay = decayed.info()["chosen"]["weight_decay"]
+    rows = [
+        row("plain LSTM", half, lstm(lab, half, agent_hidden=0), "original"),
+        row("plain LSTM", gapped, lstm(lab, gapped, agent_hidden=0), "gap"),
+        row(f"plain LSTM, weight decay {decay:g}", gapped, decayed, "decay"),
+        row("plain LSTM, ignore_length", gapped, lstm(lab, gapped, True, agent_hidden=0)),
+        row("LARM", half, lstm(lab, half)),
+        row("LARM", gapped, lstm(lab, gapped)),
+        row("LARM, ignore_length", gapped, lstm(lab, gapped, True)),
+        row("evidence", half, train(*half)),
+        row("evidence", gapped, train(*gapped)),
+        row("evidence, ignore_length", gapped, train(*gapped, ignore_length=True)),
+    ]
+    _plot(lab, tests)
+    title = f"Tables 2 and 5: positives up to {gap.short} words, negatives from {gap.long}"
+    table = markdown_table(title, ["model", "trained on", *tests, "paper"], rows)
+    return f"{table}\n![Figure 1](length-histograms.png)\n"
+
+
+def lstm(lab: Lab, rows: Rows, ignore_length: bool = False, **settings: Any) -> Model:
+    if settings.get("agent_hidden") == 0:
+        settings["time_penalty"] = 0
+    chosen = lstm_settings(lab, **{"learning_rate": 0.01, **lab.settings, **settings})
+    return trained_lstm(lab, "amazon_reviews", rows, chosen, ignore_length=ignore_length).model
+
+
+def _plot(lab: Lab, tests: dict[str, Rows]) -> None:
+    def by_class(rows: Rows) -> dict[str, Any]:
+        lengths, labels = count_words(as_texts(rows.texts)), np.array(rows.labels)
+        return {label: lengths[labels == label] for label in sorted(set(rows.labels))}
+
+    figure = Figure(figsize=(11, 3.4), layout="constrained")
+    histograms(
+        figure, {name: by_class(tests[name]) for name in ("original", "gap", "reverse")}, "words"
+    )
+    save(figure, lab.output / "length-histograms.png")

@@ -1,0 +1,1 @@
+"""Reports: one description of results, shown in a terminal or as one HTML file."""

@@ -1,0 +1,43 @@
+"""What a report consists of. Every string in it is plain text, whoever wrote it."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+
+
+class Table(NamedTuple):
+    title: str
+    header: list[str]  # The columns after the first hold figures.
+    rows: list[list[str]]
+
+
+class Plot(NamedTuple):
+    title: str
+    draw: Callable[["Figure"], None]
+
+
+class Section(NamedTuple):
+    heading: str
+    paragraphs: Sequence[str] = ()
+    tables: Sequence[Table] = ()
+    plots: Sequence[Plot] = ()
+    finding: tuple[str, str] | None = None  # its words, and "good", "doubtful" or "bad"
+
+
+class Report(NamedTuple):
+    title: str
+    sections: list[Section]
+
+
+def plain(value: object) -> str:
+    """A user's text with no power over a terminal or a page's layout."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0])[1:-1], str(value))
+
+
+def percent(share: float | None, decimals: int = 1) -> str:
+    return "-" if share is None else f"{share:.{decimals}%}"

@@ -1,0 +1,38 @@
+"""A report as one HTML file that loads nothing and runs nothing."""
+
+import base64
+import io
+import warnings
+
+import matplotlib
+from jinja2 import Environment, PackageLoader
+from matplotlib.figure import Figure
+
+from larm.files import PathLike, atomic_write
+from larm.report.document import Plot, Report, plain
+
+_STYLE = {
+    "svg.fonttype": "none",  # The browser has fonts for scripts that Matplotlib lacks.
+    "svg.hashsalt": "larm",
+    "text.usetex": False,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+}
+
+
+def save_html(report: Report, path: PathLike) -> None:
+    templates = Environment(
+        loader=PackageLoader("larm.report", "."), autoescape=True, finalize=plain
+    )
+    page = templates.get_template("report.html").render(report=report, as_image=_as_image)
+    with atomic_write(path) as file:
+        file.write(page.encode())
+
+
+def _as_image(plot: Plot) -> str:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        figure, drawing = Figure(figsize=(9, 3.4), layout="constrained"), io.BytesIO()
+        plot.draw(figure)
+        figure.savefig(drawing, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()

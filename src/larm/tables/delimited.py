@@ -1,0 +1,124 @@
+"""CSV and TSV. A bad quote never merges or drops rows in silence."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import chain, islice
+
+from larm.errors import InputError
+from larm.tables.dialect import ONE_COLUMN, Dialect, Trial, guess_dialect
+from larm.tables.grid import to_table
+from larm.tables.limits import too_long
+from larm.tables.lines import lines_table
+from larm.tables.profile import NUMBER, Profile
+from larm.tables.table import Row, Source, Table, notice, warn
+
+_HEAD_LINES = 1000
+
+
+def read_delimited(lines: Iterator[str], source: Source) -> Table:
+    head, first_line = list(islice(lines, _HEAD_LINES)), 1
+    if head and (declared := re.fullmatch(r'"?sep=(.)"?\1*\s*', head[0], re.IGNORECASE)):
+        source, head, first_line = (
+            replace(source, delimiter=source.delimiter or declared[1]),
+            head[1:],
+            2,
+        )
+    trial = guess_dialect(head, source)
+    delimiter, quote = trial.dialect
+    is_csv = source.format == "csv" or source.path.lower().endswith((".csv", ".csv.gz"))
+    if delimiter == ONE_COLUMN and not (trial.has_header or is_csv or source.header):
+        notice(f"{source.name}: read as one text a line; --format csv overrides this")
+        return lines_table(chain(head, lines), source)
+    if source.quote is None and quote != '"':
+        notice(f"{source.name}: read as with --quote {quote}")
+    rows = _Records(chain(head, lines), first_line, trial, source).rows()
+    return to_table(rows, source, "line", delimiter)
+
+
+class _Records:
+    def __init__(self, lines: Iterator[str], first_line: int, trial: Trial, source: Source) -> None:
+        self._lines, self._line, self._source = lines, first_line, source
+        self._dialect: Dialect = trial.dialect
+        self._width = len(trial.rows[0]) if trial.rows else 1
+        self._taken: list[str] = []  # the lines of the record being read
+        self._returned: deque[str] = deque()
+        # Columns by which a line can be recognised as a row: numbers, or a few known values.
+        profiles = {at: Profile(trial.rows[1:], at) for at in range(min(self._width, 20))}
+        self._marks = {
+            at: p for at, p in profiles.items() if p.is_numeric or p.words < 2 or p.repeats
+        }
+        self._is_warned = False
+
+    def rows(self) -> Iterator[Row]:
+        taken = self._taken
+        while True:
+            try:
+                for cells in self._dialect.reader(self._feed()):
+                    if len(taken) > 1:
+                        self._check_not_merged()
+                    yield self._line, cells
+                    self._line += len(taken)
+                    taken.clear()
+                return
+            except csv.Error as error:
+                yield self._line, self._read_literally(str(error))
+                self._line += 1
+
+    def _feed(self) -> Iterator[str]:
+        while self._returned:
+            self._taken.append(self._returned.popleft())
+            yield self._taken[-1]
+        for line in self._lines:
+            self._taken.append(line)
+            yield line
+
+    def _check_not_merged(self) -> None:
+        """An unclosed quote that a later inch mark closes makes valid CSV, with rows inside a cell."""
+        if self._source.quote or self._width == 1:
+            return
+        if not (self._looks_like_a_row(self._taken[0]) and self._looks_like_a_row(self._taken[-1])):
+            return
+        last = self._line + len(self._taken) - 1
+        cause = f"a quoted cell runs to line {last:,}, over lines that look like rows"
+        if all(self._looks_like_a_row(line) for line in self._taken if line.strip()):
+            raise csv.Error(cause)
+        self._warn_once(f"{cause}: check for a quote that is not closed")
+
+    def _looks_like_a_row(self, line: str) -> bool:
+        cells = line.rstrip("\r\n").split(self._dialect.delimiter)
+        return len(cells) >= self._width and any(
+            cell in profile.distinct
+            or (profile.is_numeric and not profile.repeats and NUMBER.fullmatch(cell))
+            for at, profile in self._marks.items()
+            for cell in (cells[at], cells[at - self._width])
+        )
+
+    def _read_literally(self, cause: str) -> list[str]:
+        """Tab-separated files often have no quoting at all, so there a bad quote is plain text."""
+        where, (line, *later) = f"{self._source.name}, line {self._line:,}", self._taken
+        cells = line.rstrip("\r\n").split(self._dialect.delimiter)
+        if self._dialect.delimiter == "\t" and len(cells) == self._width and not self._source.quote:
+            self._warn_once(
+                "a quote that opens no quoted cell was kept as text; --quote none keeps all"
+            )
+            self._returned.extendleft(reversed(later))
+            self._taken.clear()
+            return cells
+        if "field limit" in cause:
+            raise too_long(where)
+        if "look like rows" in cause:
+            advice = "Close the quote. If the cell is right, say so with --quote '\"'"
+        elif '\\"' in self._taken[-1]:
+            cause, advice = "a quote is escaped with a backslash", "Say so with --quote backslash"
+        else:
+            cause = "a quote is not closed, or text follows the closing quote"
+            advice = "Close it and double the quotes inside the cell; if quotes are plain text, use --quote none"
+        raise InputError(f"{where}: {cause}. {advice}.")
+
+    def _warn_once(self, message: str) -> None:
+        if not self._is_warned:
+            self._is_warned = True
+            warn(f"{self._source.name}, line {self._line:,}: {message}")

@@ -1,0 +1,127 @@
+"""Guess how a delimited file is written."""
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from larm.errors import InputError
+from larm.tables.grid import names_a_column
+from larm.tables.limits import MOST_CELL_CHARACTERS
+from larm.tables.table import Source
+
+ONE_COLUMN = "\x1f"  # a delimiter that no text has
+_DELIMITERS = ("\t", ",", ";", "|")
+_QUOTES = ('"', "'", "none", "backslash")
+_ESCAPED = re.compile(r'\\(["\\])')
+
+
+class Dialect(NamedTuple):
+    delimiter: str
+    quote: str = '"'  # one of _QUOTES; with "backslash", \" stands for a quote inside quotes
+
+    def reader(self, lines: Iterable[str]) -> Any:
+        csv.field_size_limit(MOST_CELL_CHARACTERS)
+        if self.quote == "none":
+            return csv.reader(lines, delimiter=self.delimiter, quoting=csv.QUOTE_NONE)
+        if self.quote == "backslash":
+            lines = (_ESCAPED.sub(lambda m: '""' if m[1] == '"' else m[1], line) for line in lines)
+        return csv.reader(
+            lines,
+            delimiter=self.delimiter,
+            quotechar="'" if self.quote == "'" else '"',
+            strict=True,
+        )
+
+
+class Trial(NamedTuple):
+    """How well a dialect reads the head of a file."""
+
+    has_header: bool  # one with a known name
+    fit: float  # the share of the lines that are in rows of the usual width
+    dialect: Dialect
+    rows: list[list[str]]  # those rows
+
+
+def guess_dialect(head: list[str], source: Source) -> Trial:
+    """The best trial. Its delimiter is ONE_COLUMN if no other splits the lines evenly."""
+    delimiter = {"tab": "\t", r"\t": "\t"}.get(source.delimiter or "", source.delimiter)
+    if delimiter is not None and (len(delimiter) != 1 or delimiter in "\"'\r\n"):
+        raise InputError(f"--delimiter takes one character, or tab, not {delimiter!r}")
+    if source.quote not in (None, *_QUOTES):
+        raise InputError(f"--quote takes one of {' '.join(_QUOTES)}, not {source.quote!r}")
+    trials = [_best_quote(head, d, source) for d in ([delimiter] if delimiter else _DELIMITERS)]
+    best = max(trials, key=lambda t: (t.has_header, t.fit, not _is_punctuation(t)))
+    if delimiter or best.has_header:
+        return best
+    single = _try(head, Dialect(ONE_COLUMN, source.quote or '"'), source)
+    if source.is_labelled:
+        return best if best.fit > 0 else single
+    is_said = source.format == "csv" or re.search(r"\.[ct]sv(\.gz)?$", source.path.lower())
+    is_even = best.fit >= (0.6 if is_said else 0.9) and (is_said or len(best.rows) > 1)
+    return best if is_even and not single.has_header and not _is_punctuation(best) else single
+
+
+def _best_quote(head: list[str], delimiter: str, source: Source) -> Trial:
+    best = _try(head, Dialect(delimiter, source.quote or '"'), source)
+    if source.quote or not any(delimiter in line for line in head):
+        return best
+    text = "".join(line[:10_000] for line in head)
+
+    def quoted_cells(quote: str) -> int:
+        edge = re.escape(delimiter) + r"\r\n"
+        return len(
+            re.findall(
+                f"(?<![^{edge}]){quote}[^{quote}]*(?:{quote}{quote}[^{quote}]*)*+{quote}(?![^{edge}])",
+                text,
+            )
+        )
+
+    # Another quote needs evidence of its own, or any broken file would pass as one without quotes.
+    singles, doubles = quoted_cells("'"), quoted_cells('"')
+    others = {"none": delimiter == "\t", "'": singles > doubles, "backslash": '\\"' in text}
+    for quote in (quote for quote, is_possible in others.items() if is_possible):
+        other = _try(head, Dialect(delimiter, quote), source)
+        is_all_quoted = quote == "'" and singles >= len(other.rows) > 1
+        if other.fit > best.fit or (other.fit == best.fit and is_all_quoted):
+            best = other
+    return best
+
+
+def _try(head: list[str], dialect: Dialect, source: Source) -> Trial:
+    rows = [(cells, lines) for cells, lines in _parse(head, dialect) if cells != []]
+    least = 1 if dialect.delimiter == ONE_COLUMN else 2
+    widths = Counter(len(cells) for cells, _ in rows if cells and len(cells) >= least)
+    if not widths:
+        return Trial(False, 0, dialect, [])
+    width = widths.most_common(1)[0][0]
+    first = next(cells for cells, _ in rows if cells and len(cells) >= least)
+    has_header = names_a_column(first, source) and (
+        len(first) == width or not any(c[:1] == " " for c in first)
+    )
+    fitting = [(cells, lines) for cells, lines in rows if cells and len(cells) == width]
+    fit = sum(lines for _, lines in fitting) / sum(lines for _, lines in rows)
+    return Trial(has_header, fit, dialect, [cells for cells, _ in fitting])
+
+
+def _parse(head: list[str], dialect: Dialect) -> Iterator[tuple[list[str] | None, int]]:
+    """Each record's cells, or None if it is broken, and its number of lines."""
+    reader, done = dialect.reader(head), 0
+    while done < len(head):
+        try:
+            cells = next(reader)
+        except csv.Error as error:
+            if "end of data" in str(error) and head[-1].endswith(("\n", "\r")) and len(head) > 100:
+                return  # The head may end inside a cell.
+            cells = None
+        yield cells, reader.line_num - done
+        done = reader.line_num
+
+
+def _is_punctuation(trial: Trial) -> bool:
+    """A comma that a space follows in every row belongs to a sentence."""
+    later = [cell for cells in trial.rows for cell in cells[1:]]
+    return trial.dialect.delimiter in ",;" and sum(cell[:1] == " " for cell in later) > 0.8 * len(
+        later
+    )
