@@ -19,7 +19,7 @@ from larm.training import train
 from larm.words.texts import as_texts
 from larm.words.tokenizer import tokenize
 
-_EPOCHS = 6
+_EPOCHS = 4  # for the many variants; most reach their best validation accuracy by then
 
 
 class Kept(NamedTuple):

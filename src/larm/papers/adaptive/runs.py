@@ -10,13 +10,15 @@ from larm.papers.lab import Lab
 from larm.papers.models import Kept, generator, lstm_settings, trained_lstm, unroll
 from larm.readers.lstm.network import at_last_word
 from larm.readers.lstm.objective import sample_stops
+from larm.readers.lstm.settings import LSTM
 
 SETS = ("ag_news", "dbpedia14")
 _DRAWS = 100
 
 
 def default_lstm(lab: Lab, data: Dataset) -> Kept:
-    return trained_lstm(lab, f"{data.name}-default", data.train, lstm_settings(lab))
+    settings = LSTM().set_params(**lab.settings)
+    return trained_lstm(lab, f"{data.name}-default", data.train, settings)
 
 
 def learning_rate(lab: Lab, data: Dataset) -> float:

@@ -98,7 +98,7 @@ def amazon(lab: Lab) -> str:
 def lstm(lab: Lab, rows: Rows, ignore_length: bool = False, **settings: Any) -> Model:
     if settings.get("agent_hidden") == 0:
         settings["time_penalty"] = 0
-    chosen = lstm_settings(lab, **{"learning_rate": 0.01, **lab.settings, **settings})
+    chosen = lstm_settings(lab, **{"learning_rate": 0.01, "epochs": 6, **lab.settings, **settings})
     return trained_lstm(lab, "amazon_reviews", rows, chosen, ignore_length=ignore_length).model
 
 

@@ -29,9 +29,12 @@ def synthetic(lab: Lab) -> str:
     def accuracy(scenario: Scenario) -> str:
         return f"{result(scenario)['accuracy']:.2f}"
 
-    def row(name: str, in_paper: tuple[str, str], **changes: Any) -> list[str]:
-        random, informative = (replace(gap, informative=i, **changes) for i in (False, True))
-        return [name, in_paper[0], accuracy(random), in_paper[1], accuracy(informative)]
+    def row(name: str, in_paper: tuple[str, ...], **changes: Any) -> list[str]:
+        """On random vectors, then on informative ones if the paper has a second result."""
+        cells = [name]
+        for informative, figure in zip((False, True), in_paper, strict=False):
+            cells += [figure, accuracy(replace(gap, informative=informative, **changes))]
+        return [*cells, "-", "-"][:5]
 
     gap = Scenario(_TABLE_1[-1][0], lab.rows or _SEQUENCES)
     overlaps = []
@@ -46,8 +49,8 @@ def synthetic(lab: Lab) -> str:
         row("none", ("1.00", "1.00")),
         row("weight decay 0.1", ("0.50", "1.00"), weight_decay=0.1),
         row("dropout 25%", ("1.00", "1.00"), dropout=0.25),
-        *(row(f"dropout {d:.0%}", ("similar", "similar"), dropout=d) for d in (0.5, 0.75)),
-        row(f"hidden size {_SMALL_HIDDEN}", ("learns length", "-"), hidden=_SMALL_HIDDEN),
+        *(row(f"dropout {d:.0%}", ("similar",), dropout=d) for d in (0.5, 0.75)),
+        row(f"hidden size {_SMALL_HIDDEN}", ("learns length",), hidden=_SMALL_HIDDEN),
     ]
     _plot_states(lab, result(gap), result(replace(gap, weight_decay=0.1)))
     return "\n".join(

@@ -25,7 +25,7 @@ class LSTM(ReaderSettings):
         hidden: The size of the Reader's state.
         dimensions: The size of a word vector. None takes that of the pretrained vectors, or 64.
         agent_hidden: The size of the Agent's inner layer. 0 is a plain LSTM, which never stops.
-        time_penalty: τ, the loss for each word read. None is 0.1 over the mean length of a text.
+        time_penalty: τ, the loss for each word read. None is 0.2 over the mean length of a text.
         exploration: ρ, the share of words at which training forbids a stop.
         learning_rate: Adam's. Of several, each is tried, and validation chooses.
         weight_decay: Added to the network's gradients. Of several, each is tried, and validation

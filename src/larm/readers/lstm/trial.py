@@ -20,7 +20,7 @@ from larm.readers.lstm.text_network import TextNetwork
 
 _GRADIENT_NORM = 5.0
 _WARM_UP_STEPS = 400  # A small set has few steps in an epoch, and starts on a plateau.
-_PENALTY_PER_TEXT = 0.1
+_PENALTY_PER_TEXT = 0.2
 
 
 class Task(NamedTuple):
