@@ -4,7 +4,7 @@ import argparse
 import warnings
 from pathlib import Path
 
-from larm.errors import LarmNotice
+from larm.base.errors import LarmNotice
 from larm.papers.datasets import Rows
 from larm.tables.reading import read_labelled
 from larm.tables.table import Source

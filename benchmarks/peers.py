@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 import larm
-from larm.evaluation import evaluate
+from larm.evaluation.measures import evaluate
 from larm.papers.datasets import Rows
 
 FASTTEXT_SCHEDULES = [(5, 0.25), (25, 0.5), (50, 1.0)]  # epochs, learning rate

@@ -8,7 +8,7 @@ from common import chosen_sets, load, parser, print_header, print_row
 from scipy.stats import binom
 
 import larm
-from larm.evaluation import evaluate
+from larm.evaluation.measures import evaluate
 from larm.papers.datasets import Rows
 
 TOLERANCE = 0.01

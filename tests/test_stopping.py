@@ -4,7 +4,7 @@ from scipy.special import softmax
 from scipy.stats import binom
 
 import larm
-from larm.evaluation import evaluate
+from larm.evaluation.measures import evaluate
 from larm.stopping.ladder import rows_needed
 from larm.stopping.probabilities import fit_temperature
 from larm.stopping.thresholds import Asks, allowed_losses, choose_thresholds, first_stops

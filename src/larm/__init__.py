@@ -4,24 +4,30 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from larm.classifier import Classifier
-    from larm.errors import LarmWarning, ModelFileError
+    from larm.base.errors import LarmWarning, ModelFileError
     from larm.length.audit import Audit, audit
-    from larm.model import Model, load
+    from larm.model.explanation import Explanation
+    from larm.model.model import Model, load
+    from larm.model.stream import Stream
+    from larm.model.verdicts import Verdict, Verdicts
     from larm.readers.evidence.settings import Evidence
     from larm.readers.lstm.settings import LSTM
-    from larm.verdicts import Verdict, Verdicts
+    from larm.readers.watch.settings import Watch
+    from larm.training.classifier import Classifier
 
 __all__ = [
     "LSTM",
     "Audit",
     "Classifier",
     "Evidence",
+    "Explanation",
     "LarmWarning",
     "Model",
     "ModelFileError",
+    "Stream",
     "Verdict",
     "Verdicts",
+    "Watch",
     "audit",
     "load",
 ]
@@ -29,16 +35,19 @@ __all__ = [
 # Imported on first use, so that a program that only predicts never loads scikit-learn.
 _HOMES = {
     "Audit": "larm.length.audit",
-    "Classifier": "larm.classifier",
+    "Classifier": "larm.training.classifier",
     "Evidence": "larm.readers.evidence.settings",
+    "Explanation": "larm.model.explanation",
     "LSTM": "larm.readers.lstm.settings",
-    "LarmWarning": "larm.errors",
-    "Model": "larm.model",
-    "ModelFileError": "larm.errors",
-    "Verdict": "larm.verdicts",
-    "Verdicts": "larm.verdicts",
+    "LarmWarning": "larm.base.errors",
+    "Model": "larm.model.model",
+    "ModelFileError": "larm.base.errors",
+    "Stream": "larm.model.stream",
+    "Verdict": "larm.model.verdicts",
+    "Verdicts": "larm.model.verdicts",
+    "Watch": "larm.readers.watch.settings",
     "audit": "larm.length.audit",
-    "load": "larm.model",
+    "load": "larm.model.model",
 }
 
 if not TYPE_CHECKING:

@@ -9,14 +9,17 @@ from typing import Annotated, Any
 
 import typer
 
+from larm.base.errors import InputError
 from larm.cli.audit import audit
+from larm.cli.explain import explain
 from larm.cli.info import info
 from larm.cli.predict import predict
 from larm.cli.reproduce import reproduce
+from larm.cli.serve import serve
+from larm.cli.stream import stream
 from larm.cli.terminal import show_warning, tell
 from larm.cli.test import test
 from larm.cli.train import train
-from larm.errors import InputError
 
 _BAD_INPUT = 2
 
@@ -66,7 +69,7 @@ def _describe(error: Exception) -> str:
     return str(error)
 
 
-for _command in (train, predict, test, audit, info, reproduce):
+for _command in (train, predict, test, audit, explain, stream, serve, info, reproduce):
     app.command()(_without_traceback(_command))
 
 

@@ -9,11 +9,11 @@ import typer
 from typer import Option
 
 import larm
+from larm.base.columns import Columns
+from larm.base.errors import InputError
 from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.terminal import progress_bar, results_only, show, tell
-from larm.columns import Columns
-from larm.errors import InputError
 
 _FAILED_GATE = 1
 _UNITS = ("words", "characters")

@@ -22,6 +22,11 @@ def print_summary(facts: dict[str, Any], path: Path) -> None:
     classes, held_out = facts["classes"], facts["held_out"]
     shown = ", ".join(map(str, classes[:_MOST_CLASSES_SHOWN]))
     more = ", ..." if len(classes) > _MOST_CLASSES_SHOWN else ""
+    if facts["watch"]:
+        watched = ", ".join(map(str, facts["watch"]))
+        stop = ["watches for", f"{watched}, with false alarms of {facts['false_alarms']:g}"]
+    else:
+        stop = ["tolerance", f"{facts['tolerance']:g}"]
     print_table(
         [
             ["model", f"{path} ({facts['reader']} reader, {path.stat().st_size / 1e6:.2f} MB)"],
@@ -34,7 +39,7 @@ def print_summary(facts: dict[str, Any], path: Path) -> None:
                 ["chosen " + name.replace("_", " "), f"{value:g}"]
                 for name, value in facts["chosen"].items()
             ),
-            ["tolerance", f"{facts['tolerance']:g}"],
+            stop,
             ["accuracy, whole texts", percent(held_out["accuracy_whole"])],
             ["accuracy, stopping early", percent(held_out["accuracy"])],
             ["share of words read", percent(held_out["share_read"])],

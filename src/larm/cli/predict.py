@@ -1,18 +1,14 @@
-from collections.abc import Sequence
-from itertools import chain, zip_longest
+from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
 import larm
+from larm.base.columns import Columns
 from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.terminal import progress_bar
-from larm.columns import Columns
-
-if TYPE_CHECKING:
-    from larm.verdicts import Verdicts
 
 
 @reads_data
@@ -28,50 +24,29 @@ def predict(
     threads: options.Threads = None,
 ) -> None:
     """Classify texts: one row out for each row in, as JSON Lines unless -o says otherwise."""
+    from larm.model.verdicts import COLUMNS
     from larm.tables.reading import Batch, stream_texts
     from larm.tables.writing import open_output, output_format
+
+    def carried(name: str) -> str:
+        """The verdict's fields always have the same names, so an input column of one yields."""
+        new = name
+        while new.casefold() in COLUMNS or (new != name and new in table.columns):
+            new = f"input_{new}"
+        return new
 
     options.check_output(output, model, data.path)
     output_format(output)
     loaded, done = larm.load(model), 0
     with (
         stream_texts(data, Columns(tuple(text or ())), loaded._parts.columns) as (table, batches),
-        open_output(
-            output,
-            {_carried(name, table.columns): kind for name, kind in table.arrow_types.items()},
-        ) as write,
+        open_output(output, {carried(name): t for name, t in table.arrow_types.items()}) as write,
         progress_bar() as progress,
     ):
         # An input without rows still gives a header.
-        for texts, cells in chain([next(batches, Batch([], []))], batches):
-            carried = zip_longest(table.columns, zip_longest(*cells), fillvalue=())
-            write(
-                _verdict_columns(loaded.classify(texts, tolerance, threads))
-                | {
-                    _carried(str(name), table.columns): v or [None] * len(texts)
-                    for name, v in carried
-                }
-            )
-            done += len(texts)
+        for batch in chain([next(batches, Batch([], []))], batches):
+            verdicts = loaded.classify(batch.texts, tolerance, threads)
+            added = {name: getattr(verdicts, array).tolist() for name, array in COLUMNS.items()}
+            write(added | {carried(n): cells for n, cells in batch.columns(table.columns).items()})
+            done += len(verdicts)
             progress("Classifying", done, 0)
-
-
-_VERDICT_FIELDS = {
-    "label": "labels",
-    "confidence": "confidences",
-    "words_read": "words_read",
-    "chars_read": "chars_read",
-    "reason": "reasons",
-}
-
-
-def _verdict_columns(verdicts: "Verdicts") -> dict[str, Sequence[Any]]:
-    return {name: getattr(verdicts, array).tolist() for name, array in _VERDICT_FIELDS.items()}
-
-
-def _carried(name: str, columns: list[str]) -> str:
-    """The verdict's fields always have the same names, so an input column of such a name yields."""
-    carried = name
-    while carried.casefold() in _VERDICT_FIELDS or (carried != name and carried in columns):
-        carried = f"input_{carried}"
-    return carried

@@ -7,8 +7,8 @@ from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from larm.errors import LarmNotice
-from larm.progress import Progress, silent
+from larm.base.errors import LarmNotice
+from larm.base.progress import Progress, silent
 from larm.report.document import Report, plain
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ def print_table(rows: list[list[str]], header: list[str] | None = None) -> None:
     """With a header, the columns after the first hold figures."""
     from rich.table import Table
 
-    table = Table(box=None, show_header=bool(header), pad_edge=False)
+    table = Table(box=None, show_header=any(header or []), pad_edge=False)
     for at, title in enumerate(header or [""] * len(rows[0])):
         table.add_column(title, justify="right" if header and at else "left", overflow="fold")
     for row in rows:
@@ -86,9 +86,10 @@ def show(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> N
         for paragraph in section.paragraphs:
             screen.print(plain(paragraph), soft_wrap=not sys.stdout.isatty())
         for table in section.tables:
-            screen.print(
-                f"\n{plain(table.title)}" if section.paragraphs else plain(table.title), style="dim"
-            )
+            if section.paragraphs or table is not section.tables[0]:
+                screen.print()
+            if table.title:
+                screen.print(plain(table.title), style="dim")
             print_table(table.rows, table.header)
         screen.print()
 

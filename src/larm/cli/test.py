@@ -1,8 +1,8 @@
 import larm
+from larm.base.columns import Columns
 from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.terminal import progress_bar, show
-from larm.columns import Columns
 
 
 @reads_data
@@ -17,9 +17,9 @@ def test(
     report: options.ReportPath = None,
 ) -> None:
     """Measure a model on labelled texts, with and without stopping early."""
-    from larm.evaluation import evaluate
-    from larm.evaluation_report import evaluation_report
-    from larm.labels import match_labels
+    from larm.base.labels import match_labels
+    from larm.evaluation.measures import evaluate
+    from larm.evaluation.report import evaluation_report
     from larm.tables.reading import read_labelled
 
     options.check_output(report, model, data.path)

@@ -1,13 +1,17 @@
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from larm.base.columns import Columns
+from larm.base.errors import InputError
 from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.info import print_summary
 from larm.cli.terminal import progress_bar
-from larm.columns import Columns
+
+if TYPE_CHECKING:
+    from larm.readers.protocol import ReaderSettings
 
 
 @reads_data
@@ -16,8 +20,23 @@ def train(
     output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
-    reader: Annotated[str, Option(help="The kind of model: evidence or lstm.")] = "evidence",
-    tolerance: Annotated[float, Option(help=options.TOLERANCE_HELP)] = 0.01,
+    reader: Annotated[
+        str | None, Option(help="The kind of model: evidence or lstm.", show_default="evidence")
+    ] = None,
+    tolerance: Annotated[
+        float | None, Option(help=options.TOLERANCE_HELP, show_default="0.01")
+    ] = None,
+    watch: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="Stop only for this label, wherever it shows. Repeatable."),
+    ] = None,
+    false_alarms: Annotated[
+        float | None,
+        Option(help="With --watch: the share of other texts that may fire.", show_default="0.01"),
+    ] = None,
+    max_size: Annotated[
+        str | None, Option(metavar="SIZE", help="Fit the evidence reader's file into, say, 2MB.")
+    ] = None,
     ignore_length: Annotated[
         bool, Option("--ignore-length", help="Keep the model from judging a text by its length.")
     ] = False,
@@ -26,22 +45,24 @@ def train(
     seed: options.Seed = 0,
 ) -> None:
     """Train a model on labelled texts."""
-    from larm import training
     from larm.length.audit import warn_if_length_predicts
-    from larm.readers.registry import settings_for
-    from larm.stopping.ladder import check_tolerance
+    from larm.stopping.ladder import NO_TOLERANCE, USUAL_TOLERANCE, check_tolerance
     from larm.tables.reading import read_labelled, warn_of_rare_classes
+    from larm.training.train import train as train_model
 
     options.check_output(output, data.path, vectors)
-    check_tolerance(tolerance)
-    settings, checkpoint = settings_for(reader), output.with_name(f"{output.name}.checkpoint")
+    if watch and tolerance is not None:
+        raise InputError(f"--tolerance does not go with --watch: {NO_TOLERANCE}")
+    tolerance = check_tolerance(USUAL_TOLERANCE if tolerance is None else tolerance)
+    settings = _reader_settings(reader, watch, false_alarms, max_size)
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
     if resumes := "checkpoint" in settings.get_params():
         settings.set_params(checkpoint=checkpoint)
     settings.set_params(**options.parse_settings(setting))._check()
     with progress_bar() as progress:
         progress("Reading", 0, 0)
         texts, labels, columns, _ = read_labelled(data, Columns(tuple(text or ()), label))
-        model = training.train(
+        model = train_model(
             texts,
             labels,
             reader=settings,
@@ -59,3 +80,21 @@ def train(
     if not ignore_length:
         warn_if_length_predicts(texts, labels)
     print_summary(model.info(), output)
+
+
+def _reader_settings(
+    reader: str | None, watch: list[str] | None, false_alarms: float | None, max_size: str | None
+) -> "ReaderSettings":
+    from larm.readers.registry import settings_for
+
+    name = reader or ("watch" if watch else "evidence")
+    settings = settings_for(name)
+    for flag, field, value, remedy in (
+        ("--watch", "labels", watch, "leave --reader out"),
+        ("--false-alarms", "false_alarms", false_alarms, "name a label with --watch"),
+        ("--max-size", "max_size", max_size, "it is for the evidence reader"),
+    ):
+        if value is not None and field not in settings.get_params():
+            raise InputError(f"{flag} does not go with the {name} reader: {remedy}")
+        settings.set_params(**({} if value is None else {field: value}))
+    return settings

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from larm.arrays import Bools, Floats, Ints
-from larm.labels import Label
+from larm.base.arrays import Bools, Floats, Ints
+from larm.base.labels import Label
 from larm.length.statistics import Estimate, balanced_accuracy, balanced_quantiles
 
 _FOLDS = 5
@@ -82,7 +82,7 @@ def _overlap(lengths: Floats | Ints, is_class: Bools) -> float:
 
     def differences(bins: Ints) -> Floats:
         shares = np.where(is_class, 1 / is_class.sum(), -1 / (~is_class).sum())
-        return np.bincount(bins, shares)
+        return np.asarray(np.bincount(bins, shares), float)
 
     binned = np.abs(differences(_bins(lengths, is_class))).sum() / 2
     cut = np.abs(differences(np.unique(lengths, return_inverse=True)[1]).cumsum()).max()

@@ -4,14 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from larm.arrays import Ints
-from larm.errors import InputError
-from larm.labels import Label
+from larm.base.arrays import Ints
+from larm.base.errors import InputError
+from larm.base.labels import Label
+from larm.base.progress import Progress
 from larm.length.probes import Prober
 from larm.length.splits import Answered, by_length_band, gap_test
 from larm.length.statistics import balanced_quantiles
 from larm.length.subject import OTHER_LABEL, UNANSWERED, Subject
-from larm.progress import Progress
 
 # Shares of the cap on calls. What they leave is for retries.
 _REAL, _MOVED, _PIECES, _SCRAPS, _PER_PROBE, _CONTROL = 0.40, 0.10, 0.15, 0.05, 0.04, 0.02
@@ -39,9 +39,10 @@ def examine_model(
     }
     if real.texts:
         if np.all(real.answers == OTHER_LABEL):
+            theirs, ours = list(subject.other_labels)[:5], map(str, classes[:5])
             raise InputError(
-                f"the model answers {', '.join(list(subject.other_labels)[:5])}, but the data's labels "
-                f"are {', '.join(map(str, classes[:5]))}: wrap it in a function that translates them"
+                f"the model answers {', '.join(theirs)}, but the data's labels are "
+                f"{', '.join(ours)}: wrap it in a function that translates them"
             )
         result |= {
             "accuracy": float(np.mean(real.answers == real.labels)),

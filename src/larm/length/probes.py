@@ -7,10 +7,10 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
-from larm.arrays import Ints
-from larm.length.cropping import head, repeated
+from larm.base.arrays import Ints
 from larm.length.statistics import Estimate, mean_share
 from larm.length.subject import UNANSWERED, Subject
+from larm.words.cropping import head, repeated
 
 Outcome: TypeAlias = Literal["fail", "suspect", "pass", "truncated", "not_run"]
 
@@ -78,7 +78,7 @@ class Prober:
         return _result("repeat", words, _shift(pieces.answers[rows], self._subject.ask(long)))
 
     def share_shift(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
-        """Join pieces of one class, rightly answered or not. Compare the classes' shares of answers."""
+        """Join pieces of one class, rightly answered or not. Compare the shares of answers."""
         rows = np.arange(min(calls, len(pieces.texts)))
         pools = {
             label: np.flatnonzero(pieces.labels == label) for label in np.unique(pieces.labels)
@@ -87,7 +87,7 @@ class Prober:
         return _result("share_shift", words, _shift(pieces.answers[rows], self._subject.ask(long)))
 
     def reads_to_the_end(self, pieces: Pieces, words: int, calls: int) -> bool | None:
-        """Whether another class's text in the second half ever changes the answer to a long text."""
+        """Whether a second half from another class ever changes the answer to a long text."""
         pools = [np.flatnonzero(pieces.answers == answer) for answer in np.unique(pieces.answers)]
         if len(pools) < 2:
             return None

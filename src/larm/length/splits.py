@@ -4,13 +4,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Bools, Ints
-from larm.length.cropping import head, repeated
-from larm.length.statistics import Estimate, balanced_accuracy, balanced_quantiles
+from larm.base.arrays import Bools, Ints
+from larm.length.statistics import Estimate, balanced_accuracy, balanced_quantiles, length_bands
 from larm.length.subject import UNANSWERED, Subject
+from larm.words.cropping import head, repeated
 
 _LEAST_TEXTS = 20  # of the class and of the rest, on each side of the cut
-_BANDS = 5
 
 
 class Answered(NamedTuple):
@@ -23,16 +22,10 @@ class Answered(NamedTuple):
 
 
 def by_length_band(real: Answered) -> list[dict[str, Any]]:
-    edges = np.unique(np.quantile(real.lengths, np.arange(1, _BANDS) / _BANDS, method="lower"))
-    band, is_right = edges.searchsorted(real.lengths), real.answers == real.labels
+    is_right = real.answers == real.labels
     return [
-        {
-            "shortest": int(real.lengths[rows].min()),
-            "longest": int(real.lengths[rows].max()),
-            "rows": int(rows.sum()),
-            "accuracy": float(is_right[rows].mean()),
-        }
-        for rows in (band == at for at in np.unique(band))
+        band | {"accuracy": float(is_right[rows].mean())}
+        for band, rows in length_bands(real.lengths)
     ]
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from larm.arrays import Bools, Floats, Ints
+from larm.base.arrays import Bools, Floats, Ints
 
 RISK = 0.01  # Intervals hold 99%: an audit may run on every commit.
+_BANDS = 5
 
 
 class Estimate(NamedTuple):
@@ -38,3 +39,15 @@ def balanced_quantiles(
     """Quantiles as if every class had as many texts."""
     _, codes, totals = np.unique(labels, return_inverse=True, return_counts=True)
     return np.asarray(np.quantile(values, shares, method="inverted_cdf", weights=1 / totals[codes]))
+
+
+def length_bands(lengths: Ints) -> list[tuple[dict[str, int], Bools]]:
+    """Bands that hold about as many texts: each one's description, and its rows."""
+    if not len(lengths):
+        return []
+    edges = np.unique(np.quantile(lengths, np.arange(1, _BANDS) / _BANDS, method="lower"))
+    band, bands = edges.searchsorted(lengths), []
+    for rows in (band == at for at in np.unique(band)):
+        shortest, longest = int(lengths[rows].min()), int(lengths[rows].max())
+        bands.append(({"shortest": shortest, "longest": longest, "rows": int(rows.sum())}, rows))
+    return bands

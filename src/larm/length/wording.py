@@ -35,7 +35,10 @@ def describe_data(data: dict[str, Any]) -> dict[str, str]:
         "unknown": (f"There are too few rows to tell: {evidence}", "Audit more rows."),
     }[data["finding"]]
     if has_no_overlap(data):
-        summary += " The lengths do not overlap, so the data alone cannot tell a shortcut from a real signal."
+        summary += (
+            " The lengths do not overlap, so the data alone cannot tell a "
+            "shortcut from a real signal."
+        )
     if groups := [g["group"] for g in data.get("groups", []) if g["finding"] == "predictive"]:
         summary += f" Length predicts the label within these groups: {', '.join(groups)}."
     return {"summary": summary, "next_step": next_step}
@@ -75,7 +78,8 @@ def describe_model(model: dict[str, Any]) -> dict[str, str]:
         sentences.append(f"The model threw on {model['errors']:,} texts ({commonest}).")
     if model["other_labels"]:
         sentences.append(
-            f"Answers that are no label of the data count as wrong: {', '.join(model['other_labels'])}."
+            "Answers that are no label of the data count as wrong: "
+            f"{', '.join(model['other_labels'])}."
         )
     return {"summary": " ".join(sentences), "next_step": next_step}
 
@@ -107,6 +111,7 @@ def _probe_evidence(probe: dict[str, Any]) -> str:
 
 def _gap_evidence(test: dict[str, Any]) -> str:
     return (
-        f"It scores {test['gap']['value']:.0%} where {test['label']!r} texts are {test['gap_side']} "
+        f"It scores {test['gap']['value']:.0%} where {test['label']!r} texts "
+        f"are {test['gap_side']} "
         f"and the others are not, and {test['reverse']['value']:.0%} the other way round."
     )

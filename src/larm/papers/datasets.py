@@ -4,8 +4,8 @@ import warnings
 from collections.abc import Iterable
 from typing import Any, NamedTuple
 
-from larm.columns import Columns
-from larm.errors import InputError, LarmNotice
+from larm.base.columns import Columns
+from larm.base.errors import InputError, LarmNotice
 from larm.papers.lab import Lab
 from larm.tables.reading import read_labelled
 from larm.tables.table import Source

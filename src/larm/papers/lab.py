@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from larm.files import atomic_write
-from larm.progress import Progress, silent
+from larm.base.files import atomic_write
+from larm.base.progress import Progress, silent
 
 
 @dataclass(frozen=True)

@@ -2,20 +2,21 @@
 
 import zlib
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from larm.model import Model, load
+from larm.model.model import Model, load
 from larm.papers.datasets import Rows
 from larm.papers.lab import Lab
 from larm.readers.lstm.batches import Batch, Sequences
 from larm.readers.lstm.network import best_device
 from larm.readers.lstm.settings import LSTM
 from larm.readers.lstm.text_network import TextNetwork
-from larm.training import train
+from larm.training.train import train
 from larm.words.texts import as_texts
 from larm.words.tokenizer import tokenize
 
@@ -47,7 +48,7 @@ def trained_lstm(lab: Lab, name: str, rows: Rows, settings: LSTM, **options: Any
     path = lab.kept(name, (content, settings, vectors, options), ".larm")
     if not path.exists():
         checkpoint = path.with_suffix(".checkpoint")
-        reader = LSTM(**settings.get_params() | {"checkpoint": checkpoint})
+        reader = replace(settings, checkpoint=checkpoint)
         train(
             *rows, reader=reader, vectors=lab.vectors, progress=lab.progress_of(name), **options
         ).save(path)
@@ -56,7 +57,7 @@ def trained_lstm(lab: Lab, name: str, rows: Rows, settings: LSTM, **options: Any
 
 
 def unroll(model: Model, rows: Rows) -> Iterator[Unrolled]:
-    """The stored weights in PyTorch, on each text that has a word. Batches depend on the texts alone."""
+    """The weights in PyTorch, on each text that has a word. The texts alone set the batches."""
     device = best_device()
     text_network = (
         TextNetwork.from_reader(model._parts.reader.tensors).to(device).requires_grad_(False)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from importlib import import_module
 
-from larm.errors import InputError
-from larm.extras import require
-from larm.files import atomic_write
+from larm.base.errors import InputError
+from larm.base.extras import require
+from larm.base.files import atomic_write
 from larm.papers.lab import Lab
 
 # Each experiment is a function of that name in this module.

@@ -2,47 +2,40 @@
 
 import numpy as np
 
-from larm.readers.loop import CURSOR, Job, Readings, Rule, Trace
+from larm.base.arrays import Floats
+from larm.base.threads import map_in_threads
+from larm.readers.loop import NO_TRACE, Readings, Rule, Trace, new_job, new_readings, new_rule
 from larm.readers.protocol import Reader
-from larm.threads import map_in_threads
-from larm.words.characters import characters
 from larm.words.texts import Texts
 
-_NO_TRACE = Trace(np.empty(0, np.float32), np.empty(0, np.int32), np.empty(0, np.int64))
 _LANES = 8
-_UNITS_PER_PIECE = 1 << 21  # Worth a thread's start, yet short enough to interrupt.
+# In units of text. A piece is worth a thread's start, yet short enough to interrupt.
+_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 17, 1 << 22
 
 
 def read(
-    reader: Reader, texts: Texts, rule: Rule, threads: int, trace: Trace | None = None
+    reader: Reader, texts: Texts, rule: Rule, threads: int, trace: Trace = NO_TRACE
 ) -> Readings:
-    rows, recorded = len(texts), trace or _NO_TRACE
-    readings = Readings(
-        choices=np.empty(rows, np.int64),
-        scores=np.empty((rows, len(rule.thresholds)), np.float32),
-        evidence=np.empty(rows, np.float32),
-        words_read=np.empty(rows, np.int64),
-        chars_read=np.empty(rows, np.int64),
-        reasons=np.empty(rows, np.uint8),
-    )
+    readings = new_readings(len(texts), len(rule.thresholds))
 
     def read_piece(piece: slice) -> None:
-        out = Readings._make(column[piece] for column in readings)
-        piece_trace = recorded._replace(starts=recorded.starts[piece])
-        spans = texts.spans[piece]
-        lanes, words = min(_LANES, len(spans)), np.empty(reader.stride, np.uint64)
-        cursors, counts = np.zeros(lanes, CURSOR), np.empty(lanes, np.int64)
-        reader.read(
-            reader.new_state(lanes, int(texts.lengths[piece].max())),
-            Job(characters(), spans, rule, out, piece_trace, cursors, counts, words, is_final=True),
-        )
+        out, spans = Readings._make(column[piece] for column in readings), texts.spans[piece]
+        lanes, piece_trace = min(_LANES, len(spans)), trace._replace(starts=trace.starts[piece])
+        job = new_job(spans, rule, out, piece_trace, lanes, reader.stride)
+        reader.loop(reader.weights, reader.new_state(lanes), job)
 
-    for _ in map_in_threads(read_piece, _pieces(texts), threads):
+    for _ in map_in_threads(read_piece, _pieces(texts, threads), threads):
         pass
     return readings
 
 
-def _pieces(texts: Texts) -> list[slice]:
-    count = 1 + int(texts.lengths.sum()) // _UNITS_PER_PIECE
+def whole_text_scores(reader: Reader, texts: Texts, classes: int, threads: int) -> Floats:
+    return read(reader, texts, new_rule(np.full(classes, 1 / classes)), threads).scores
+
+
+def _pieces(texts: Texts, threads: int) -> list[slice]:
+    units = int(texts.lengths.sum())
+    rounds = 1 + units // (threads * _LARGEST_PIECE)
+    count = min(1 + units // _SMALLEST_PIECE, threads * rounds)
     size = max(1, -(-len(texts) // count))
     return [slice(start, start + size) for start in range(0, len(texts), size)]

@@ -1,11 +1,13 @@
 """Split a training set into folds for honest held-out results."""
 
+import copy
 from hashlib import blake2b
 from itertools import pairwise
+from typing import Self
 
 import numpy as np
 
-from larm.arrays import Bools, Ints
+from larm.base.arrays import Bools, Ints
 from larm.readers.protocol import TrainingSet
 from larm.words.tokenizer import Corpus
 
@@ -22,6 +24,12 @@ class Folds:
         fold_of[dealt] = np.arange(len(dealt)) % count
         self._fold_of = fold_of[original]
         self.count = min(count, len(dealt))
+
+    def of(self, rows: Ints) -> Self:
+        """The folds of another set, whose items come from these rows."""
+        folds = copy.copy(self)
+        folds._fold_of, folds._is_original = self._fold_of[rows], self._is_original[rows]
+        return folds
 
     def enough_for(self, rows: int) -> range:
         """The first folds, as many as hold about so many rows."""

@@ -1,19 +1,19 @@
 """All that the rest of larm knows about a reader."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar, NamedTuple, Protocol, Self
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
-from larm.errors import InputError
-from larm.progress import Progress
-from larm.readers.loop import Job
-from larm.tensors import Tensors
+from larm.base.arrays import Array, Floats, Ints
+from larm.base.errors import InputError
+from larm.base.progress import Progress
+from larm.base.tensors import Tensors
 from larm.vectors.table import WordVectors
 from larm.words.texts import Texts
-from larm.words.tokenizer import Corpus
+from larm.words.tokenizer import Corpus, tokenize
 
 
 class Reader(Protocol):
@@ -21,15 +21,24 @@ class Reader(Protocol):
 
     name: ClassVar[str]
     stride: ClassVar[int]  # words between two questions to the Agent
-    tensors: Tensors
+    tensors: Tensors  # what the model file holds
+    weights: Any  # the same, laid out for the loop
+
+    @property
+    def loop(self) -> Callable[..., None]:
+        """A kernel of (weights, state, job) that calls `read_texts`."""
 
     def __init__(self, tensors: Tensors, classes: int) -> None:
         """Raises ValueError or KeyError for tensors that the loop could not read safely."""
 
-    def new_state(self, lanes: int, most_words: int) -> Any:
-        """Room to read so many texts at once, none longer than `most_words`."""
+    def new_state(self, lanes: int) -> Any:
+        """Room to read so many texts at once: arrays, in named tuples."""
 
-    def read(self, state: Any, job: Job) -> None: ...
+    def save_lane(self, state: Any, lane: int) -> Tensors:
+        """A text in progress, in a form that does not depend on the layout in memory."""
+
+    def restore_lane(self, state: Any, lane: int, saved: Tensors) -> None:
+        """Into a new state. Raises as the constructor does."""
 
     def describe(self) -> dict[str, int]: ...
 
@@ -40,8 +49,14 @@ class TrainingSet(NamedTuple):
     labels: Ints  # positions among the classes
     weights: Floats  # positive, with a mean of 1
     originals: Ints  # for each row, the first of its copies
-    classes: int
+    classes: Array
     vectors: WordVectors | None
+
+    def take(self, rows: Ints) -> "TrainingSet":
+        """Some rows, each counted as an original."""
+        texts = self.texts[rows]
+        columns = tokenize(texts), self.labels[rows], self.weights[rows], np.arange(len(rows))
+        return TrainingSet(texts, *columns, self.classes, self.vectors)
 
 
 class HeldOut(NamedTuple):
@@ -51,10 +66,18 @@ class HeldOut(NamedTuple):
     rows: Ints
 
 
+class Alarms(NamedTuple):
+    """What a reader that watches has in place of a tolerance. Its stop score is above 0 to fire."""
+
+    watched: tuple[int, ...]  # positions among the classes
+    false_alarms: float
+
+
 class Fit(NamedTuple):
     reader: Reader
     held_out: list[HeldOut]
     choices: dict[str, float]  # the settings that validation chose
+    alarms: Alarms | None = None
 
 
 @dataclass

@@ -2,12 +2,14 @@
 
 from typing import NamedTuple
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.readers.evidence.reader import EvidenceReader
 from larm.readers.evidence.settings import Evidence
 from larm.readers.lstm.reader import LstmReader
 from larm.readers.lstm.settings import LSTM
 from larm.readers.protocol import Reader, ReaderSettings
+from larm.readers.watch.reader import WatchReader
+from larm.readers.watch.settings import Watch
 
 
 class Registration(NamedTuple):
@@ -18,6 +20,7 @@ class Registration(NamedTuple):
 READERS = {
     EvidenceReader.name: Registration(Evidence, EvidenceReader),
     LstmReader.name: Registration(LSTM, LstmReader),
+    WatchReader.name: Registration(Watch, WatchReader),
 }
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -41,3 +41,11 @@ def plain(value: object) -> str:
 
 def percent(share: float | None, decimals: int = 1) -> str:
     return "-" if share is None else f"{share:.{decimals}%}"
+
+
+def by_length(title: str, bands: list[dict[str, Any]], share: str) -> Table:
+    rows = [
+        [f"{band['shortest']:,} to {band['longest']:,}", f"{band['rows']:,}", percent(band[share])]
+        for band in bands
+    ]
+    return Table(title, ["words", "rows", share.replace("_", " ")], rows)

@@ -3,15 +3,16 @@
 import base64
 import io
 import warnings
+from typing import Any
 
 import matplotlib
 from jinja2 import Environment, PackageLoader
 from matplotlib.figure import Figure
 
-from larm.files import PathLike, atomic_write
+from larm.base.files import PathLike, atomic_write
 from larm.report.document import Plot, Report, plain
 
-_STYLE = {
+_STYLE: Any = {
     "svg.fonttype": "none",  # The browser has fonts for scripts that Matplotlib lacks.
     "svg.hashsalt": "larm",
     "text.usetex": False,

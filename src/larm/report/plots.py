@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from larm.arrays import Array
+from larm.base.arrays import Array
 from larm.report.document import plain
 
 if TYPE_CHECKING:

@@ -7,11 +7,13 @@ from typing import Self
 
 import numpy as np
 
-from larm.arrays import Floats
-from larm.errors import InputError
-from larm.tensors import Tensors, take
+from larm.base.arrays import Floats
+from larm.base.errors import InputError
+from larm.base.tensors import Tensors, take
 
 RISK = 0.05  # the chance that held-out texts pass a threshold whose true loss is too high
+USUAL_TOLERANCE = 0.01
+NO_TOLERANCE = "a watching model stops only for an alarm, and has false_alarms in its place"
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats
-from larm.compiled import kernel
+from larm.base.arrays import Floats
+from larm.base.compiled import helper
 
 
 class Temperature(NamedTuple):
@@ -16,12 +16,19 @@ class Temperature(NamedTuple):
     doubt: float  # the share spread evenly: some labels contradict any amount of evidence
 
 
+@helper
 def to_probabilities(
-    scores: Floats, evidence: Floats, temperature: Temperature, priors: Floats
-) -> Floats:
-    probabilities = np.empty(scores.shape, np.float64)
-    _softmax(scores, evidence, *temperature, priors, probabilities)
-    return probabilities
+    scores: Floats, evidence: float, temperature: Temperature, out: Floats
+) -> None:
+    sharpness = np.exp(temperature.level + temperature.slope * np.log(evidence))
+    best, total = scores[0], 0.0
+    for label in range(1, len(scores)):
+        best = max(best, scores[label])
+    for label in range(len(scores)):
+        out[label] = np.exp((scores[label] - best) * sharpness)
+        total += out[label]
+    for label in range(len(scores)):
+        out[label] = out[label] * ((1 - temperature.doubt) / total) + temperature.doubt / len(out)
 
 
 def fit_temperature(
@@ -59,30 +66,3 @@ def fit_temperature(
     bounds = [(-3, 5), (-1, 1), (-12, -1)]
     level, slope, log_doubt = minimize(cost, usual, jac=True, bounds=bounds).x
     return Temperature(*np.round([level - slope * centre, slope, np.exp(log_doubt)], 6).tolist())
-
-
-@kernel
-def _softmax(
-    scores: Floats,
-    evidence: Floats,
-    level: float,
-    slope: float,
-    doubt: float,
-    priors: Floats,
-    out: Floats,
-) -> None:
-    classes = len(priors)
-    for row in range(len(scores)):
-        if evidence[row] == 0:
-            for label in range(classes):
-                out[row, label] = priors[label]
-            continue
-        sharpness = np.exp(level + slope * np.log(evidence[row]))
-        best, total = scores[row, 0], 0.0
-        for label in range(1, classes):
-            best = max(best, scores[row, label])
-        for label in range(classes):
-            out[row, label] = np.exp((scores[row, label] - best) * sharpness)
-            total += out[row, label]
-        for label in range(classes):
-            out[row, label] = out[row, label] * ((1 - doubt) / total) + doubt / classes

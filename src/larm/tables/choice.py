@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.tables.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_id_name
 from larm.tables.profile import Profile
 from larm.tables.table import Table, simplified, warn
@@ -37,7 +37,8 @@ class Chooser:
                 return known
         elif known and self._table.has_header:
             warn(
-                f"the model was trained on {', '.join(map(repr, remembered))}, and {self._table.name} lacks some"
+                f"the model was trained on {', '.join(map(repr, remembered))}, "
+                f"and {self._table.name} lacks some"
             )
             return known
         free = self._free(taken)
@@ -113,5 +114,6 @@ class Chooser:
             f"{at} {name!r:.40}" for at, name in enumerate(self._table.columns[:50], 1)
         )
         return InputError(
-            f"{self._table.name} {problem}. Its columns are {listed}: give a name or a position with {flag}."
+            f"{self._table.name} {problem}. Its columns are {listed}: "
+            f"give a name or a position with {flag}."
         )

@@ -4,20 +4,20 @@ import gzip
 import io
 import sys
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.tables.limits import check_expansion
 from larm.tables.table import Source
 
 CHUNK = 1 << 20
 
 
-def read_chunks(source: Source) -> Iterator[bytes]:
+def read_chunks(source: Source) -> Generator[bytes, None, None]:
     if source.path == "-" and sys.stdin.isatty():
         print("Reading standard input; end it with Ctrl-D.", file=sys.stderr)
     with (

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from itertools import chain
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.tables.limits import MOST_CELL_CHARACTERS, too_long
 from larm.tables.table import notice, warn
 
@@ -49,7 +49,8 @@ def decode(chunks: Iterator[bytes], name: str, encoding: str | None) -> Iterator
             if not is_warned:
                 is_warned, at = True, line + _count_lines(text[:stray])
                 warn(
-                    f"{name}, line {at:,}: bytes that are not UTF-8 were read as cp1252; --encoding overrides this"
+                    f"{name}, line {at:,}: bytes that are not UTF-8 were read as cp1252; "
+                    "--encoding overrides this"
                 )
             text = text.translate(_AS_CP1252)
         yield text.removeprefix("\ufeff") if is_first else text

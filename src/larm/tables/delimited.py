@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain, islice
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.tables.dialect import ONE_COLUMN, Dialect, Trial, guess_dialect
 from larm.tables.grid import to_table
 from larm.tables.limits import too_long
@@ -76,7 +76,7 @@ class _Records:
             yield line
 
     def _check_not_merged(self) -> None:
-        """An unclosed quote that a later inch mark closes makes valid CSV, with rows inside a cell."""
+        """An open quote that a later inch mark closes makes valid CSV, with rows inside a cell."""
         if self._source.quote or self._width == 1:
             return
         if not (self._looks_like_a_row(self._taken[0]) and self._looks_like_a_row(self._taken[-1])):
@@ -115,7 +115,10 @@ class _Records:
             cause, advice = "a quote is escaped with a backslash", "Say so with --quote backslash"
         else:
             cause = "a quote is not closed, or text follows the closing quote"
-            advice = "Close it and double the quotes inside the cell; if quotes are plain text, use --quote none"
+            advice = (
+                "Close it and double the quotes inside the cell; if quotes are plain text, "
+                "use --quote none"
+            )
         raise InputError(f"{where}: {cause}. {advice}.")
 
     def _warn_once(self, message: str) -> None:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from typing import Any
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.tables.limits import MOST_COLUMNS
 from larm.tables.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES
 from larm.tables.profile import NUMBER, Profile
@@ -38,7 +38,8 @@ def to_table(rows: Iterator[Row], source: Source, unit: str, delimiter: str) -> 
     table = Table(source.name, [], iter([]), has_header, unit)
     if first:
         notice(
-            f"{table.where(filled[first][0])}: the table starts here; what stands above it was skipped"
+            f"{table.where(filled[first][0])}: the table starts here; "
+            "what stands above it was skipped"
         )
     body = cells[first + has_header :]
     width = _width(cells[first] if has_header else [], body)
@@ -164,7 +165,8 @@ def _regular(
             yield number, [*cells[: width - 1], delimiter.join(tail)]
         else:
             raise InputError(
-                f"{table.where(number)}: {len(cells) if len(cells) < width else extent} fields, where "
+                f"{table.where(number)}: {len(cells) if len(cells) < width else extent} fields, "
+                "where "
                 f"the table has {width}. Put quotes around cells that hold the delimiter or a line "
                 "break, or say how the file is written with --delimiter, --quote or --format."
             )

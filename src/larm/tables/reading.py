@@ -1,15 +1,16 @@
 """Texts and labels from a user's data: what the commands call."""
 
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain, islice, repeat, zip_longest
 from typing import Any, NamedTuple
 
-from larm.columns import Columns
-from larm.errors import InputError
-from larm.labels import MULTI_LABEL, Label, without_point
+from larm.base.columns import Columns
+from larm.base.errors import InputError
+from larm.base.labels import MULTI_LABEL, Label, without_point
 from larm.tables.choice import Chooser
 from larm.tables.opening import open_table
 from larm.tables.table import HEAD_ROWS, Row, Source, Table, is_blank, notice, warn
@@ -30,6 +31,11 @@ class Batch(NamedTuple):
     texts: list[str]
     cells: list[list[Any]]
 
+    def columns(self, names: list[str]) -> dict[str, Sequence[Any]]:
+        """A row of JSON lacks the fields that first appeared after it."""
+        filled = chain(zip_longest(*self.cells), repeat([None] * len(self.cells)))
+        return dict(zip(names, filled, strict=False))
+
 
 def read_labelled(
     source: Source,
@@ -37,7 +43,7 @@ def read_labelled(
     remembered: Columns = _UNSET,
     extras: dict[str, str] | None = None,
 ) -> Labelled:
-    """All rows that have a label. `extras` names further columns, by the flag that asked for each."""
+    """All rows that have a label. `extras` names further columns, by the flag of each."""
     extras = extras or {}
     with open_table(_expecting(source, told, remembered, *extras.values())) as table:
         rows = list(table.rows)
@@ -69,7 +75,8 @@ def read_labelled(
                 f"{table.name}: no row has a label in {columns.label!r}: check --label"
             )
         warn(
-            f"{table.where(unlabelled[0])} and on: {len(unlabelled):,} rows without a label were skipped"
+            f"{table.where(unlabelled[0])} and on: "
+            f"{len(unlabelled):,} rows without a label were skipped"
         )
         rows = [row for row, label in zip(rows, labels, strict=True) if label is not None]
     return Labelled(
@@ -138,7 +145,9 @@ def _label(table: Table, number: int, cell: Any) -> Label | None:
         raise InputError(f"{table.where(number)} has several labels, and {MULTI_LABEL}")
     if is_blank(cell):
         return None
-    return cell if isinstance(cell, int | float) else str(cell).strip()
+    return (
+        cell if isinstance(cell, int | float) else unicodedata.normalize("NFC", str(cell).strip())
+    )
 
 
 def _of_one_type(labels: list[Label]) -> list[Label]:
@@ -151,15 +160,15 @@ def _of_one_type(labels: list[Label]) -> list[Label]:
         labels = [
             label if isinstance(label, str) else without_point(str(label)) for label in labels
         ]
+    _warn_of_look_alikes(labels)
+    return labels
+
+
+def _warn_of_look_alikes(labels: list[Label]) -> None:
     spellings = defaultdict(list)
     for label in dict.fromkeys(labels):
-        spellings[without_point(str(label).casefold())].append(label)
-    if alike := [
-        " and ".join(f"{name!r:.40}" for name in names)
-        for names in spellings.values()
-        if len(names) > 1
-    ]:
-        warn(
-            f"labels that differ only in case or a decimal point are different classes: {'; '.join(alike[:5])}"
-        )
-    return labels
+        name = " ".join(unicodedata.normalize("NFKC", str(label)).casefold().split())
+        spellings[without_point(name).rstrip(".")].append(f"{label!r:.40}")
+    if alike := [" and ".join(names) for names in spellings.values() if len(names) > 1]:
+        listed = "; ".join(alike[:5])
+        warn(f"labels that differ only in case, spacing or a point are different classes: {listed}")

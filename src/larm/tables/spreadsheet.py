@@ -8,7 +8,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.tables.grid import to_table
 from larm.tables.limits import MOST_SHEET_CELLS, check_expansion
 from larm.tables.table import Source, Table, notice
@@ -46,7 +46,8 @@ def _sheet(workbook: CalamineWorkbook, source: Source) -> Any:
     longest = max(sheets, key=lambda sheet: sheet.height)
     if len(sheets) > 1:
         notice(
-            f"{source.name}: read the longest of {len(sheets)} sheets, {longest.name!r}; --sheet overrides this"
+            f"{source.name}: read the longest of {len(sheets)} sheets, {longest.name!r}; "
+            "--sheet overrides this"
         )
     return longest
 

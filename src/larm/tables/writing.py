@@ -13,8 +13,8 @@ from json.encoder import encode_basestring
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-from larm.errors import InputError
-from larm.files import atomic_write
+from larm.base.errors import InputError
+from larm.base.files import atomic_write
 from larm.tables.profile import NUMBER
 
 Write: TypeAlias = Callable[[dict[str, Sequence[Any]]], None]
@@ -62,7 +62,8 @@ def _with_fixed_columns(write: Write) -> Write:
         names.extend([] if names else columns)
         if late := set(columns) - set(names):
             raise InputError(
-                f"the field {min(late)!r} first appears late in the input: write .jsonl, which can hold that"
+                f"the field {min(late)!r} first appears late in the input: write .jsonl, "
+                "which can hold that"
             )
         write(columns)
 

@@ -8,8 +8,8 @@ import numpy as np
 from huggingface_hub import hf_hub_download
 from tokenizers import Tokenizer
 
-from larm.arrays import Floats
-from larm.errors import InputError
+from larm.base.arrays import Floats
+from larm.base.errors import InputError
 from larm.vectors.table import MOST_OTHER_WORDS, WordVectors, first_of_each, single_words
 
 _EMBEDDING_NAMES = (

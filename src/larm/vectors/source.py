@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
-from larm.errors import InputError
-from larm.extras import require
-from larm.files import PathLike
+from larm.base.errors import InputError
+from larm.base.extras import require
+from larm.base.files import PathLike
 from larm.vectors.table import WordVectors, first_of_each
 from larm.vectors.text_file import read_vector_file
 from larm.words.texts import Texts

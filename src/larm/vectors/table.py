@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Hashes, Ints
+from larm.base.arrays import Floats, Hashes, Ints
 from larm.words.texts import as_texts
 from larm.words.tokenizer import tokenize
 

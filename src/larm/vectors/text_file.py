@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Hashes
-from larm.errors import InputError
+from larm.base.arrays import Floats, Hashes
+from larm.base.errors import InputError
 from larm.vectors.table import MOST_OTHER_WORDS, WordVectors, first_of_each, single_words
 
 _LINES_AT_ONCE = 10_000

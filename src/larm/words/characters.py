@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Array, Ints
-from larm.compiled import helper
+from larm.base.arrays import Array, Ints
+from larm.base.compiled import helper
 
 _ALL = 2**64 - 1
 # The masks (is_letter, is_mark, is_visible) of each kind of character in the table.

@@ -13,8 +13,8 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from larm.arrays import Ints
-from larm.compiled import helper, kernel_with_gil
+from larm.base.arrays import Ints
+from larm.base.compiled import helper, kernel_with_gil
 
 UTF8 = 0
 _REPLACEMENT = 0xFFFD

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from larm.arrays import Ints
-from larm.columns import one_column
-from larm.errors import InputError, InputTypeError
+from larm.base.arrays import Ints
+from larm.base.columns import one_column
+from larm.base.errors import InputError, InputTypeError
 from larm.words.memory import UTF8, Span, copy_out, locate_strings
 
 
@@ -22,6 +22,12 @@ class Texts:
 
     def __getitem__(self, rows: Ints | slice) -> "Texts":
         return Texts(self.spans[rows], self.owner)
+
+    def between(self, starts: Ints, ends: Ints) -> "Texts":
+        """A part of each text, from one unit to another."""
+        addresses, _, widths = self.spans.T
+        spans = addresses + starts * widths.clip(1), ends - starts, widths
+        return Texts(np.column_stack(spans), self.owner)
 
     def strings(self) -> list[str]:
         return [copy_out(Span(*span)) for span in self.spans.tolist()]

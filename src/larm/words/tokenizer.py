@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Hashes, Ints
-from larm.compiled import helper, kernel, signed
+from larm.base.arrays import Hashes, Ints
+from larm.base.compiled import helper, kernel, signed
 from larm.words.characters import Characters, characters, step_for
 from larm.words.memory import Span, character_at, span_at
 from larm.words.texts import Texts, as_texts
@@ -78,19 +78,26 @@ def tokenize(texts: Texts) -> Corpus:
 
 def word_ends(text: str) -> list[int]:
     """For each word, the index in `text` after its last character."""
-    texts, ends = as_texts([text]), np.empty(len(text) + 1, np.int64)
-    count = _find_ends(characters(), texts.spans, ends, np.empty(1, np.uint64))
-    return list(ends[:count].tolist())
+    return list(all_word_ends(as_texts([text]), len(text)).tolist())
+
+
+def all_word_ends(texts: Texts, most_words: int) -> Ints:
+    """For each word of each text, the unit in that text after its last character."""
+    ends = np.empty(most_words + 1, np.int64)
+    return ends[: _find_ends(characters(), texts.spans, ends, np.empty(1, np.uint64))]
 
 
 @kernel
 def _find_ends(table: Characters, spans: Ints, ends: Ints, words: Hashes) -> int:
-    text, at, word, found = span_at(spans, 0), signed(0), no_word(), 0
-    while at < text.length:
-        count, ends[found], at, word = scan(table, text, at, word, words, 1)
-        found += count
-    ends[found] = text.length
-    return found + finish(word, words)
+    found = 0
+    for row in range(len(spans)):
+        text, at, word = span_at(spans, row), signed(0), no_word()
+        while at < text.length:
+            count, ends[found], at, word = scan(table, text, at, word, words, 1)
+            found += count
+        ends[found] = text.length
+        found += finish(word, words)
+    return found
 
 
 @kernel

@@ -6,8 +6,8 @@ table whatever the pilots hold.
 
 import numpy as np
 
-from larm.arrays import Array, Bools, Hashes, Ints
-from larm.compiled import helper, kernel
+from larm.base.arrays import Array, Bools, Hashes, Ints
+from larm.base.compiled import helper, kernel
 
 _KEYS_PER_BUCKET = 3
 _SPARE_SLOTS = 0.03
@@ -38,7 +38,7 @@ def scramble_all(values: Hashes) -> Hashes:
 
 
 def unscramble_all(keys: Hashes) -> Hashes:
-    folded = keys * np.uint64(pow(int(_ODD), -1, 2**64))
+    folded: Hashes = keys * np.uint64(pow(int(_ODD), -1, 2**64))
     return folded ^ (folded >> _HALF)
 
 
@@ -49,6 +49,12 @@ def positions_in(known: Hashes, wanted: Hashes) -> Ints:
     order = np.argsort(known)
     nearest = order[known[order].searchsorted(wanted).clip(max=len(known) - 1)]
     return np.where(known[nearest] == wanted, nearest, -1)
+
+
+def find_slots(keys: Hashes, pilots: Ints, slots: int) -> Ints:
+    found = np.empty(len(keys), np.int64)
+    _find_slots(keys, pilots, slots, found)
+    return found
 
 
 def spread_over_slots(keys: Hashes, columns: dict[str, Array]) -> dict[str, Array]:
@@ -80,6 +86,12 @@ def assign_slots(keys: Hashes) -> tuple[Ints, Ints, int]:
 @helper
 def _displace(key: np.uint64, pilot: int, slots: int) -> np.uint64:
     return place(scramble(key ^ (np.uint64(pilot) * _ODD)), slots)
+
+
+@kernel
+def _find_slots(keys: Hashes, pilots: Ints, slots: int, found: Ints) -> None:
+    for at in range(len(keys)):
+        found[at] = slot_of(keys[at], pilots, slots)
 
 
 @kernel

@@ -12,7 +12,7 @@ from larm.papers.plots import new_figure, save
 from larm.readers.lstm.network import without_denormals
 from larm.readers.lstm.training import prepare
 from larm.readers.lstm.trial import Trial
-from larm.training import training_set
+from larm.training.train import training_set
 from larm.words.texts import as_texts
 from larm.words.tokenizer import count_words
 

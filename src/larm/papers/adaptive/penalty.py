@@ -1,4 +1,4 @@
-"""Table 2 and Figure 3: accuracy against the time penalty. And the product's own rule beside them."""
+"""Table 2 and Figure 3: accuracy against the time penalty, sampled and thresholded."""
 
 import time
 from collections.abc import Callable

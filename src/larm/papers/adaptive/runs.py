@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from larm.evaluation import evaluate
+from larm.evaluation.measures import evaluate
 from larm.papers.datasets import Dataset, Rows, load_dataset
 from larm.papers.lab import Lab
 from larm.papers.models import Kept, generator, lstm_settings, trained_lstm, unroll
@@ -49,7 +49,7 @@ def sampled(lab: Lab, kept: Kept, plain: Kept, test: Rows) -> Any:
 
     def measure() -> dict[str, Any]:
         right, plain_right, words_read, words = np.zeros(_DRAWS), 0, 0, 0
-        draws, one_draw = generator(0), []
+        draws, one_draw = generator(0), list[tuple[int, int]]()
         for ours, theirs in zip(unroll(kept.model, test), unroll(plain.model, test), strict=True):
             labels, lengths = ours.batch.labels, ours.batch.lengths
             for draw in range(_DRAWS):

@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
-from larm.arrays import Floats, Ints
-from larm.model import Model
+from larm.base.arrays import Floats, Ints
+from larm.model.model import Model
 from larm.papers.adaptive import runs
 from larm.papers.datasets import Rows, load_dataset
 from larm.papers.lab import Lab, markdown_table

@@ -6,13 +6,13 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from larm.length.splits import moved_across
-from larm.model import Model
+from larm.model.model import Model
 from larm.papers.datasets import Rows, load_dataset
 from larm.papers.lab import Lab, markdown_table, points
 from larm.papers.models import lstm_settings, trained_lstm
 from larm.papers.plots import save
 from larm.report.plots import histograms
-from larm.training import train
+from larm.training.train import train
 from larm.words.texts import as_texts
 from larm.words.tokenizer import count_words
 

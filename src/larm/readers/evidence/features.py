@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Array, Bools, Hashes, Ints
-from larm.compiled import helper, kernel, signed
+from larm.base.arrays import Array, Bools, Hashes, Ints
+from larm.base.compiled import helper, kernel, signed
 from larm.readers.evidence.reader import pair_key
 from larm.words.tokenizer import Corpus
 from larm.words.vocabulary import place, scramble

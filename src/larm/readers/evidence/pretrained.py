@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
-from larm.compiled import kernel
+from larm.base.arrays import Floats, Ints
+from larm.base.compiled import kernel
 from larm.readers.evidence.features import Features
 from larm.vectors.table import WordVectors
 from larm.words.vocabulary import positions_in, scramble_all

@@ -5,23 +5,25 @@ Predictor  S / sqrt(M) + bias
 Agent      the gap between the two best scores, times sqrt(M)
 """
 
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Array, Floats, Hashes, Ints
-from larm.compiled import helper, kernel, signed
+from larm.base.arrays import Array, Floats, Hashes, Ints
+from larm.base.compiled import helper, kernel, signed
+from larm.base.simd import add_scaled, padded, prefetch
+from larm.base.tensors import Tensors, take
 from larm.readers.loop import Job, read_texts
-from larm.simd import add_scaled, padded, prefetch
-from larm.tensors import Tensors, take
-from larm.words.vocabulary import scramble, slot_of
+from larm.words.vocabulary import find_slots, scramble, slot_of
 
 LEVELS = 127  # A feature's largest weight is stored as this.
-_STRIDE = 4  # Against asking at every word, this reads about one word more.
+STRIDE = 4  # Against asking at every word, this reads about one word more.
+_MOST_LISTED = 2048  # With more features than this, clearing all bits is as quick.
 _PAIR_FACTOR = np.uint64(0x94D049BB133111EB)
 _HEAD = np.dtype([("key", np.uint64), ("worth", np.float32), ("mass", np.float32)])
 _HEAD_SIZE = _HEAD.itemsize
-_TALLY = np.dtype([("previous", np.uint64), ("found", np.uint64), ("mass", np.float32)], align=True)
+_TALLY = np.dtype([("previous", np.uint64), ("found", np.int64), ("mass", np.float32)], align=True)
 
 
 class Weights(NamedTuple):
@@ -39,13 +41,13 @@ class State(NamedTuple):
     tallies: Array  # the previous word, the number of features found, their mass
     sums: Floats  # (lanes, padded classes)
     fetched: Hashes  # (lanes, 2 * stride, 2): the key and slot of each feature on its way
-    found: Ints  # the slots of the features found
-    seen: Hashes  # the same, as a bit for each slot
+    found: Ints  # the slots of the first features found, then room for one stride's
+    seen: Hashes  # a bit for each slot found
 
 
 class EvidenceReader:
     name: ClassVar[str] = "evidence"
-    stride: ClassVar[int] = _STRIDE
+    stride: ClassVar[int] = STRIDE
 
     def __init__(self, tensors: Tensors, classes: int) -> None:
         self.tensors = tensors
@@ -56,25 +58,47 @@ class EvidenceReader:
         rows["levels"][:, :classes] = take(tensors, "levels", np.int8, (len(keys), classes))
         heads = rows["head"]
         heads["key"], heads["worth"], heads["mass"] = keys, peaks / np.float32(LEVELS), masses
-        self._weights = Weights(
+        self.weights = Weights(
             take(tensors, "pilots", np.uint16, (None,)),
             heads,
             rows.view(np.int8),
             take(tensors, "bias", np.float32, (classes,), within=(-1e5, 1e5)),
         )
 
-    def new_state(self, lanes: int, most_words: int) -> State:
-        slots = len(self._weights.heads)
+    @property
+    def loop(self) -> Callable[..., None]:
+        return _read
+
+    def new_state(self, lanes: int) -> State:
         return State(
             np.zeros(lanes, _TALLY),
-            np.empty((lanes, padded(len(self._weights.bias))), np.float32),
-            np.empty((lanes, 2 * _STRIDE, 2), np.uint64),
-            np.empty((lanes, min(slots, 2 * most_words) + 1), np.uint32),
-            np.zeros((lanes, slots // 64 + 1), np.uint64),
+            np.zeros((lanes, padded(len(self.weights.bias))), np.float32),
+            np.empty((lanes, 2 * STRIDE, 2), np.uint64),
+            np.empty((lanes, _MOST_LISTED + 2 * STRIDE), np.uint32),
+            np.zeros((lanes, len(self.weights.heads) // 64 + 1), "<u8"),
         )
 
-    def read(self, state: State, job: Job) -> None:
-        _read(self._weights, state, job)
+    def save_lane(self, state: State, lane: int) -> Tensors:
+        slots = np.unpackbits(state.seen[lane].view(np.uint8), bitorder="little").nonzero()
+        return {
+            "features": np.sort(self.tensors["keys"][slots]),
+            "previous": state.tallies["previous"][[lane]],
+            "mass": state.tallies["mass"][[lane]],
+            "sums": state.sums[lane, : len(self.weights.bias)],
+        }
+
+    def restore_lane(self, state: State, lane: int, saved: Tensors) -> None:
+        weights, tally = self.weights, state.tallies[lane]
+        features = take(saved, "features", np.uint64, (None,), least=0)
+        slots = find_slots(features, weights.pilots, len(weights.heads))
+        if not np.array_equal(self.tensors["keys"][slots], features):
+            raise ValueError("it holds features that the model lacks")
+        np.bitwise_or.at(state.seen[lane], slots >> 6, np.uint64(1) << (slots & 63).astype("u8"))
+        tally["previous"] = take(saved, "previous", np.uint64, (1,))[0]
+        tally["mass"] = take(saved, "mass", np.float32, (1,), within=(0, 1e15))[0]
+        tally["found"] = _MOST_LISTED
+        sums = take(saved, "sums", np.float32, weights.bias.shape, within=(-1e15, 1e15))
+        state.sums[lane, : len(sums)] = sums
 
     def describe(self) -> dict[str, int]:
         return {"features": int(np.count_nonzero(self.tensors["masses"]))}
@@ -87,17 +111,21 @@ def pair_key(previous: np.uint64, word: np.uint64) -> np.uint64:
 
 
 @helper
-def _reset(weights: Weights, state: State, lane: int) -> None:
+def reset(weights: Weights, state: State, lane: int) -> None:
     tally = state.tallies[lane]
-    for at in range(tally.found):
-        state.seen[lane, state.found[lane, at] >> np.uint32(6)] = 0
+    if tally.found < _MOST_LISTED:
+        for at in range(tally.found):
+            state.seen[lane, state.found[lane, at] >> np.uint32(6)] = 0
+    else:
+        for at in range(state.seen.shape[1]):
+            state.seen[lane, at] = 0
     for label in range(state.sums.shape[1]):
         state.sums[lane, label] = 0
     tally.previous, tally.found, tally.mass = 0, 0, 0
 
 
 @helper
-def _fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int) -> None:
+def fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int) -> None:
     tally, fetched = state.tallies[lane], state.fetched[lane]
     for at in range(count):
         fetched[2 * at, 0] = scramble(words[at])
@@ -114,13 +142,13 @@ def _fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int)
 @helper
 def _absorb(weights: Weights, state: State, counts: Ints) -> None:
     for lane in range(len(counts)):
-        _absorb_lane(weights, state, lane, counts[lane])
+        absorb_lane(weights, state, lane, counts[lane])
 
 
 @helper
-def _absorb_lane(weights: Weights, state: State, lane: int, count: int) -> None:
+def absorb_lane(weights: Weights, state: State, lane: int, count: int) -> None:
     tally, seen, found = state.tallies[lane], state.seen[lane], state.found[lane]
-    total = tally.found
+    total = np.uint64(tally.found)
     for at in range(2 * count):  # List the new features, without a branch to mispredict.
         key, slot = state.fetched[lane, at, 0], state.fetched[lane, at, 1]
         cell, bit = slot >> np.uint64(6), slot & np.uint64(63)
@@ -129,16 +157,16 @@ def _absorb_lane(weights: Weights, state: State, lane: int, count: int) -> None:
         found[total] = slot
         total += is_new
     sums, mass = state.sums[lane], tally.mass
-    for at in range(tally.found, total):
+    for at in range(np.uint64(tally.found), total):
         head = weights.heads[found[at]]
         levels = signed(found[at]) * weights.heads.strides[0] + _HEAD_SIZE
         add_scaled(sums, weights.table, levels, head.worth)
         mass += head.mass
-    tally.found, tally.mass = total, mass
+    tally.found, tally.mass = min(signed(total), _MOST_LISTED), mass
 
 
 @helper
-def _judge(
+def judge(
     weights: Weights, state: State, lane: int, scores: Floats
 ) -> tuple[int, np.float32, np.float32]:
     mass = state.tallies[lane].mass
@@ -154,4 +182,4 @@ def _judge(
 
 @kernel
 def _read(weights: Weights, state: State, job: Job) -> None:
-    read_texts(_reset, _fetch, _absorb, _judge, _STRIDE, weights, state, job)
+    read_texts(reset, fetch, _absorb, judge, STRIDE, weights, state, job)

@@ -6,8 +6,8 @@ from numbers import Integral
 
 import numpy as np
 
-from larm.errors import InputError
-from larm.progress import Progress
+from larm.base.errors import InputError
+from larm.base.progress import Progress
 from larm.readers.protocol import Fit, ReaderSettings, TrainingSet
 
 
@@ -17,7 +17,7 @@ class Evidence(ReaderSettings):
 
     Args:
         max_size: The most that the model file may take, in bytes or as in `"2MB"`. By default
-            the model keeps its 200,000 most useful features.
+            the model keeps its 200,000 most useful features, or as many as fit in 50 MB.
     """
 
     max_size: int | str | None = None

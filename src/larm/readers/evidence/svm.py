@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
-from larm.compiled import kernel
+from larm.base.arrays import Floats, Ints
+from larm.base.compiled import kernel
 
 _MOST_PASSES = 100
 _BIAS_MASS = 0.1  # Every example moves the bias; at a feature's full mass it never settles.
@@ -41,7 +41,7 @@ class Solution(NamedTuple):
 
 def solve(examples: Examples, masses: Floats, classes: int, rng: np.random.Generator) -> Solution:
     """Fit to features whose values are sqrt(masses), scaled to unit length in each example."""
-    shares = np.bincount(examples.labels, examples.costs, classes) / examples.costs.sum()
+    shares = np.bincount(examples.labels, examples.costs, classes) / (examples.costs.sum() or 1)
     solution = Solution(
         np.zeros((len(masses), classes), np.float32),
         (2 * shares - 1).astype(np.float32),  # The best bias for a model without weights.

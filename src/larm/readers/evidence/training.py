@@ -1,50 +1,76 @@
 """Train the evidence reader by cross-fitting: the stop is calibrated on many rows, and the final
 reader still learns from them all."""
 
-from collections.abc import Iterator
+import json
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
-from larm.errors import InputError
-from larm.progress import Progress
-from larm.readers.batch import read
+from larm.base.arrays import Array, Floats, Ints
+from larm.base.errors import InputError
+from larm.base.progress import Progress
+from larm.base.threads import map_in_threads, thread_count
+from larm.readers.batch import whole_text_scores
 from larm.readers.evidence.features import extract
 from larm.readers.evidence.fitter import Fitter
 from larm.readers.evidence.pretrained import attach
 from larm.readers.evidence.reader import EvidenceReader
 from larm.readers.folds import Folds
-from larm.readers.loop import never_stop
 from larm.readers.protocol import Fit, HeldOut, TrainingSet
-from larm.threads import map_in_threads, thread_count
 
 _FOLDS = 5
 _MOST_HELD_OUT = 100_000  # More rows would barely tighten the calibration.
-_DEFAULT_FEATURES = 200_000
+_MOST_FEATURES, _MOST_BYTES = 200_000, 50_000_000  # by default
+_OPENINGS = (0.2, 0.4, 1.0)
 _MOST_THREADS = 4  # Each fit holds its own weights in memory.
 _VECTOR_SCALES = (0.0, 0.5, 1.0, 2.0)
 _ROWS_TO_CHOOSE_ON = 4000
 
 
+class CrossFit(NamedTuple):
+    final: EvidenceReader
+    by_fold: list[EvidenceReader]  # each fitted without that fold
+    choices: dict[str, float]
+
+
 def fit(
     data: TrainingSet, max_size: int | None, rng: np.random.Generator, progress: Progress
 ) -> Fit:
-    budget = _DEFAULT_FEATURES if max_size is None else _features_within(max_size, data.classes)
     progress("Counting words", 0, 0)
-    fitter = Fitter(data, *attach(extract(data.corpus), data.vectors), budget)
-    rows = len(data.labels)
-    folds = Folds(data, max(_FOLDS, -(-rows // _MOST_HELD_OUT)), rng)
-    scale = _choose_vector_scale(fitter, folds, rng, progress) if data.vectors else 0.0
-    used = folds.enough_for(_MOST_HELD_OUT)
-    jobs = [(np.arange(rows), scale), *((folds.without(fold), scale) for fold in used)]
-    final, *others = _fit_each(fitter, jobs, rng, progress, "Training")
-    held_out = [HeldOut(others[fold], folds.held_out(fold)) for fold in used]
-    return Fit(final, held_out, {"vector_scale": scale} if data.vectors else {})
+    fitter, (folds, used) = new_fitter(data, max_size), new_folds(data, rng)
+    final, by_fold, choices = cross_fit(fitter, folds, used, rng, progress)
+    return Fit(final, [HeldOut(by_fold[fold], folds.held_out(fold)) for fold in used], choices)
 
 
-def _fit_each(
+def new_fitter(
+    data: TrainingSet, max_size: int | None = None, openings: tuple[float, ...] = _OPENINGS
+) -> Fitter:
+    budget = _features_within(_MOST_BYTES if max_size is None else max_size, data.classes)
+    if max_size is None:
+        budget = min(budget, _MOST_FEATURES)
+    return Fitter(data, *attach(extract(data.corpus), data.vectors), budget, openings)
+
+
+def new_folds(data: TrainingSet, rng: np.random.Generator) -> tuple[Folds, range]:
+    """The folds, and those of them that are held out in turn."""
+    folds = Folds(data, max(_FOLDS, -(-len(data.labels) // _MOST_HELD_OUT)), rng)
+    return folds, folds.enough_for(_MOST_HELD_OUT)
+
+
+def cross_fit(
+    fitter: Fitter, folds: Folds, used: range, rng: np.random.Generator, progress: Progress
+) -> CrossFit:
+    has_vectors = fitter.data.vectors is not None
+    scale = _choose_vector_scale(fitter, folds, rng, progress) if has_vectors else 0.0
+    jobs = [(folds.without(), scale), *((folds.without(fold), scale) for fold in used)]
+    final, *by_fold = fit_each(fitter, jobs, rng, progress, "Training")
+    return CrossFit(final, by_fold, {"vector_scale": scale} if has_vectors else {})
+
+
+def fit_each(
     fitter: Fitter,
-    jobs: list[tuple[Ints, float]],
+    jobs: Sequence[tuple[Ints, float]],
     rng: np.random.Generator,
     progress: Progress,
     stage: str,
@@ -67,24 +93,26 @@ def _choose_vector_scale(
     trials = [(fold, scale) for scale in _VECTOR_SCALES for fold in used]
     jobs = [(folds.without(fold), scale) for fold, scale in trials]
     merit = dict.fromkeys(_VECTOR_SCALES, 0.0)
-    readers = _fit_each(fitter, jobs, rng, progress, "Weighing the vectors")
+    readers = fit_each(fitter, jobs, rng, progress, "Weighing the vectors")
     for (fold, scale), reader in zip(trials, readers, strict=True):
         rows = folds.held_out(fold)
-        scores = read(reader, data.texts[rows], never_stop(data.classes), threads=1).scores
+        scores = whole_text_scores(reader, data.texts[rows], len(data.classes), threads=1)
         merit[scale] += float(_soft_accuracy(scores, data.labels[rows]) @ data.weights[rows])
     return max(merit, key=merit.__getitem__)
 
 
 def _soft_accuracy(scores: Floats, labels: Ints) -> Floats:
-    """Near misses and near hits count in part, which makes a small set's choice less of a lottery."""
+    """Near misses and near hits count in part, so a small set's choice is less of a lottery."""
     is_label = np.arange(scores.shape[1]) == labels[:, None]
     margins = scores[is_label] - np.where(is_label, -np.inf, scores).max(axis=1)
-    return np.tanh(margins / (0.2 * np.abs(margins).mean() + 1e-9))
+    return np.asarray(np.tanh(margins / (0.2 * np.abs(margins).mean() + 1e-9)))
 
 
-def _features_within(max_size: int, classes: int) -> int:
+def _features_within(max_size: int, labels: Array) -> int:
+    classes = len(labels)
     per_feature = 1.035 * (8 + 2 + 2 + classes) + 2 / 3  # spare slots, a row, a pilot
-    rest_of_file = 8000 + 600 * classes  # the header, the labels and the calibration
+    # The header, the calibration, and the labels as JSON inside JSON.
+    rest_of_file = 8000 + 400 * classes + len(json.dumps(json.dumps(labels.tolist())))
     features = int((max_size - rest_of_file) / per_feature)
     if features < 100:
         raise InputError(

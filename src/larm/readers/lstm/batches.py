@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from larm.arrays import Floats, Ints
+from larm.base.arrays import Floats, Ints
 
 _BATCHES_PER_BUCKET = 50  # Sorting everything would make batches of one class if lengths differ.
 
@@ -32,7 +32,7 @@ class Sequences(NamedTuple):
     def take(self, rows: Ints) -> "Sequences":
         """Those of the rows that hold a word."""
         rows = rows[self.lengths[rows] > 0]
-        return Sequences(self.words, *(column[rows] for column in self[1:]))
+        return Sequences._make([self.words, *(column[rows] for column in self[1:])])
 
     def batch(self, rows: Ints, device: torch.device) -> Batch:
         lengths = self.lengths[rows]

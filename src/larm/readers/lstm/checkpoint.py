@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from larm.errors import InputError, LarmWarning
-from larm.files import atomic_write
+from larm.base.errors import InputError, LarmWarning
+from larm.base.files import atomic_write
 from larm.readers.lstm.network import best_device
 from larm.readers.lstm.trial import Task
 

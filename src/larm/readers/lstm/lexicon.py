@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Hashes, Ints
-from larm.errors import InputError
+from larm.base.arrays import Floats, Hashes, Ints
+from larm.base.errors import InputError
 from larm.readers.lstm.reader import UNKNOWN
 from larm.vectors.table import WordVectors
 from larm.words.vocabulary import positions_in

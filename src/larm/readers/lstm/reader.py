@@ -1,14 +1,15 @@
 """The LSTM reader's compiled step: equations 1 to 5, without PyTorch."""
 
+from collections.abc import Callable
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Hashes, Ints
-from larm.compiled import helper, kernel, signed
+from larm.base.arrays import Floats, Hashes, Ints
+from larm.base.compiled import helper, kernel, signed
+from larm.base.simd import BLOCK, add_product, in_blocks, prefetch
+from larm.base.tensors import Tensors, frozen, take
 from larm.readers.loop import Job, read_texts
-from larm.simd import BLOCK, add_product, in_blocks, prefetch
-from larm.tensors import Tensors, frozen, take
 from larm.words.vocabulary import scramble, slot_of
 
 UNKNOWN = 0  # the row of every word that the model lacks
@@ -60,9 +61,9 @@ class LstmReader:
         heads = [floats("agent_inner", None, hidden), floats("predictor", classes, hidden)]
         head_bias = [floats("agent_inner_bias", agent_hidden), floats("predictor_bias", classes)]
         gate_bias = in_blocks(floats("gate_bias", 4 * hidden)[:, None]).ravel()
-        # Folding pays for the words that most of a text consists of. For all, it would take 100s of MB.
+        # Folding pays for the commonest words. For all, it would take hundreds of megabytes.
         common = min(len(levels), max(1, _FOLDED_BYTES // gate_bias.nbytes))
-        self._weights = Weights(
+        self.weights = Weights(
             pilots=take(tensors, "pilots", np.uint16, (None,)),
             keys=keys,
             rows=take(tensors, "rows", np.uint32, keys.shape, within=(0, len(levels) - 1)),
@@ -76,10 +77,14 @@ class LstmReader:
             head_bias=in_blocks(np.concatenate(head_bias)[:, None]).ravel(),
             agent=floats("agent_outer", agent_hidden + 1),
         )
-        _fold(self._weights, np.empty(levels.shape[1], np.float32))
+        _fold(self.weights, np.empty(levels.shape[1], np.float32))
 
-    def new_state(self, lanes: int, most_words: int) -> State:
-        weights = self._weights
+    @property
+    def loop(self) -> Callable[..., None]:
+        return _read
+
+    def new_state(self, lanes: int) -> State:
+        weights = self.weights
         return State(
             hidden=np.zeros((lanes, weights.recurrent.shape[1]), np.float32),
             cell=np.zeros((lanes, weights.recurrent.shape[1]), np.float32),
@@ -90,15 +95,25 @@ class LstmReader:
             heads=np.empty(len(weights.head_bias), np.float32),
         )
 
-    def read(self, state: State, job: Job) -> None:
-        _read(self._weights, state, job)
+    def save_lane(self, state: State, lane: int) -> Tensors:
+        return {
+            "hidden": state.hidden[lane],
+            "cell": state.cell[lane],
+            "known_words": state.known_words[[lane]],
+        }
+
+    def restore_lane(self, state: State, lane: int, saved: Tensors) -> None:
+        shape = state.hidden.shape[1:]
+        state.hidden[lane] = take(saved, "hidden", np.float32, shape, within=(-2, 2))
+        state.cell[lane] = take(saved, "cell", np.float32, shape, within=(-1e15, 1e15))
+        state.known_words[lane] = take(saved, "known_words", np.int64, (1,), (0, 2**61))[0]
 
     def describe(self) -> dict[str, int]:
-        words, dimensions = self._weights.levels.shape
+        words, dimensions = self.weights.levels.shape
         return {
             "words": words - 1,
             "dimensions": dimensions,
-            "hidden": self._weights.heads.shape[1],
+            "hidden": self.weights.heads.shape[1],
         }
 
 
@@ -171,7 +186,7 @@ def _judge(
     _copy(heads[inner : inner + len(scores)], scores)
     known_words = np.float32(state.known_words[lane])
     odds = np.exp(min(logit, np.float32(80))) if known_words else np.float32(0)
-    return scores.argmax(), odds, known_words
+    return signed(scores.argmax()), odds, known_words
 
 
 @helper

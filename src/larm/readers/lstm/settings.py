@@ -8,10 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from larm.errors import InputError
-from larm.extras import require
-from larm.files import PathLike
-from larm.progress import Progress
+from larm.base.errors import InputError
+from larm.base.extras import require
+from larm.base.files import PathLike
+from larm.base.progress import Progress
 from larm.readers.protocol import Fit, ReaderSettings, TrainingSet
 
 

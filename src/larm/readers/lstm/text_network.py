@@ -7,11 +7,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
-from larm.arrays import Floats, Hashes
+from larm.base.arrays import Floats, Hashes
+from larm.base.tensors import Tensors
 from larm.readers.lstm.lexicon import Lexicon
 from larm.readers.lstm.network import Network
 from larm.readers.lstm.reader import LstmReader
-from larm.tensors import Tensors
 from larm.words.vocabulary import scramble_all, spread_over_slots, unscramble_all
 
 # The reader's tensors that are the network's parameters as they stand.

@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from larm.arrays import Ints
-from larm.errors import InputError
-from larm.length.cropping import shared_lengths
-from larm.progress import Progress
+from larm.base.arrays import Ints
+from larm.base.errors import InputError
+from larm.base.progress import Progress
 from larm.readers.folds import Folds
 from larm.readers.lstm.batches import Sequences
 from larm.readers.lstm.checkpoint import Checkpoint
@@ -19,6 +18,7 @@ from larm.readers.lstm.network import without_denormals
 from larm.readers.lstm.settings import LSTM, options
 from larm.readers.lstm.trial import Task, Trial
 from larm.readers.protocol import Fit, HeldOut, TrainingSet
+from larm.words.cropping import shared_lengths
 
 # Of ten folds, eight train. The paper's other 20% is halved: one fold for early stopping and the
 # choice of settings, and one, which those never see, for calibration.
@@ -54,7 +54,7 @@ def prepare(data: TrainingSet, settings: LSTM, rng: np.random.Generator) -> tupl
         validation = validation._replace(
             lengths=shared_lengths(validation.lengths, validation.labels)
         )
-    task = Task(settings, lexicon, data.classes, train, validation, int(rng.integers(2**31)))
+    task = Task(settings, lexicon, len(data.classes), train, validation, int(rng.integers(2**31)))
     return task, folds.held_out(_CALIBRATION)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from larm.errors import InputError
+from larm.base.errors import InputError
 from larm.readers.lstm import objective
 from larm.readers.lstm.batches import Batch, Sequences
 from larm.readers.lstm.lexicon import Lexicon

@@ -1,0 +1,63 @@
+from typing import Annotated
+
+from typer import Argument
+
+import larm
+from larm.cli import options
+from larm.cli.terminal import console, print_json
+from larm.report.document import percent, plain
+from larm.tables.chunks import read_chunks
+from larm.tables.decoding import decode
+from larm.tables.table import Source
+
+_FAINT, _STRONG = 0.15, 0.5  # as shares of the largest effect
+
+
+def explain(
+    model: options.ModelPath,
+    text: Annotated[str, Argument(metavar="TEXT", help="The text, or - for standard input.")] = "-",
+    tolerance: options.Tolerance = None,
+    as_json: options.AsJson = False,
+) -> None:
+    """Show what a model read of one text, and which words moved its verdict."""
+    loaded = larm.load(model)
+    loaded._rule(tolerance)  # A bad one is refused before the user types a text.
+    if text == "-":
+        text = "".join(decode(read_chunks(Source("-")), "standard input", None))
+    explanation = loaded.explain(text, tolerance)
+    if as_json:
+        print_json(explanation.to_dict())
+    else:
+        _show(explanation)
+
+
+def _show(explanation: "larm.Explanation") -> None:
+    from rich.table import Table
+    from rich.text import Text
+
+    coloured, screen = Text(), console()
+    for piece, strength in explanation._pieces():
+        if strength is None and not screen.is_terminal:
+            coloured.append(" [not read:]")
+        coloured.append(
+            "\n".join(map(plain, piece.replace("\r", "").split("\n"))), _style(strength)
+        )
+    verdict, classes = explanation.verdict, explanation.classes
+    shown = verdict.label, explanation.rival
+    steps = Table("word", *map(plain, shown), "effect", box=None, pad_edge=False)
+    for column in steps.columns[1:]:
+        column.justify = "right"
+    for word in explanation.words:
+        shares = (percent(word.probabilities[classes.index(label)]) for label in shown)
+        steps.add_row(plain(word.text[:40]), *shares, f"{word.effect:+.2f}")
+    summary = "\n".join(map(plain, repr(explanation).split("\n")))
+    for part in steps, "", coloured, "", summary:
+        screen.print(part)
+
+
+def _style(strength: float | None) -> str:
+    if strength is None:
+        return "dim"
+    if abs(strength) < _FAINT:
+        return ""
+    return ("bold " if abs(strength) > _STRONG else "") + ("green" if strength > 0 else "red")

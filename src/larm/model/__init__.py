@@ -1,0 +1,1 @@
+"""What a deployed program loads: the model, its file, streams and explanations."""

@@ -1,0 +1,134 @@
+"""Classify one text while it arrives."""
+
+import copy
+import threading
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from larm.base.errors import InputError, ModelFileError
+from larm.base.tensors import Tensors, take
+from larm.model import store
+from larm.model.chunks import Joiner
+from larm.model.verdicts import Verdict, new_verdict
+from larm.readers.desk import Desk
+from larm.readers.loop import ALARM, CHARS_READ, CHOICE, NO_LIMIT, PENDING, REASON, Rule
+
+if TYPE_CHECKING:
+    from larm.model.model import Model
+
+
+class Stream:
+    """One text, read while it arrives. From `Model.stream` or `Model.resume`.
+
+    However the text is cut into chunks, the verdict is that of `Model.classify`. Memory is bounded,
+    and a chunk's cost does not depend on what came before.
+    """
+
+    def __init__(self, model: "Model", tolerance: float | None, rule: Rule) -> None:
+        self._model, self._tolerance = model, tolerance
+        self._desk, self._joiner = Desk(model._parts.reader, rule), Joiner()
+        self._lock = threading.Lock()  # The loop runs without the GIL.
+        self._chars_fed = self._chars_read = 0
+        self._verdict: Verdict | None = None
+        self._is_closed = False
+        self._read("", is_final=False)
+
+    def feed(self, chunk: str | bytes | None) -> Verdict | None:
+        """Read on. Returns the verdict once there is one; further chunks are then ignored."""
+        with self._lock:
+            if self._is_closed and chunk:
+                raise InputError("the stream is closed: start another with model.stream()")
+            if self._verdict is None:
+                self._read(self._joiner.piece(chunk), is_final=False)
+            return self._verdict
+
+    def peek(self) -> Verdict:
+        """The verdict so far. Its `words_read` and `chars_read` tell how much has been scored.
+
+        The last word counts only once another character has shown that it is complete.
+        """
+        with self._lock:
+            return self._verdict or self._so_far()
+
+    def close(self) -> Verdict:
+        """End the text, and return the final verdict."""
+        with self._lock:
+            if self._verdict is None:
+                self._read(self._joiner.rest(), is_final=True)
+            self._is_closed = True
+            assert self._verdict is not None
+            return self._verdict
+
+    def copy(self) -> Self:
+        """An independent stream at the same point, for instance to try provisional text."""
+        with self._lock:
+            other = object.__new__(type(self))
+            vars(other).update(vars(self))
+            other._desk, other._joiner = self._desk.copy(), copy.copy(self._joiner)
+            other._lock = threading.Lock()
+            return other
+
+    def to_bytes(self) -> bytes:
+        """The state, for `Model.resume` in any process. It holds hashes of the words read."""
+        with self._lock:
+            settings = {
+                "model": self._model._parts.fingerprint,
+                "tolerance": self._tolerance,
+                "is_closed": self._is_closed,
+                "held_bytes": self._joiner.held_bytes.hex(),
+                "held_text": self._joiner.held_text,
+            }
+            tensors = {
+                "chars": np.array([self._chars_fed, self._chars_read]),
+                "outcome": self._desk.readings.outcomes[0],
+                "probabilities": self._desk.readings.probabilities[0],
+            }
+            return store.encode(store.STREAM, settings, tensors | self._desk.save())
+
+    def __copy__(self) -> Self:
+        return self.copy()
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self.copy()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._model.resume, (self.to_bytes(),)
+
+    def __repr__(self) -> str:
+        verdict = self.peek()
+        return f"<larm.Stream: {verdict.label!r}, {verdict.reason}, {verdict.words_read:,} words>"
+
+    @classmethod
+    def _from_stored(cls, model: "Model", settings: dict[str, Any], tensors: Tensors) -> "Stream":
+        if settings["model"] != model._parts.fingerprint:
+            raise ModelFileError("is from another model: resume it with the model that made it")
+        stream, classes = model.stream(settings["tolerance"]), model.classes.shape
+        outcome = take(tensors, "outcome", np.int64, (4,), within=(-1, NO_LIMIT))
+        if not (0 <= outcome[CHOICE] < classes[0] and 0 <= outcome[REASON] <= ALARM):
+            raise ValueError("its verdict is out of range")
+        readings = stream._desk.readings
+        readings.outcomes[0] = outcome
+        readings.probabilities[0] = take(tensors, "probabilities", np.float64, classes, (0, 1))
+        stream._desk.restore(tensors)
+        chars = take(tensors, "chars", np.int64, (2,), within=(0, NO_LIMIT))
+        stream._chars_fed, stream._chars_read = chars.tolist()
+        stream._joiner = Joiner(bytes.fromhex(settings["held_bytes"]), str(settings["held_text"]))
+        stream._verdict = None if outcome[REASON] == PENDING else stream._so_far()
+        stream._is_closed = bool(settings["is_closed"] and stream._verdict)
+        return stream
+
+    def _read(self, piece: str, is_final: bool) -> None:
+        self._desk.read(piece, is_final)
+        outcomes = self._desk.readings.outcomes
+        if (last_word_end := outcomes.item(CHARS_READ)) >= 0:
+            self._chars_read = self._chars_fed + last_word_end
+        self._chars_fed += len(piece)
+        if outcomes.item(REASON) != PENDING:
+            self._verdict = self._so_far()
+
+    def _so_far(self) -> Verdict:
+        readings = self._desk.readings
+        outcome = readings.outcomes[0].tolist()
+        outcome[CHARS_READ] = self._chars_read
+        return new_verdict(self._model.classes, outcome, readings.probabilities[0].tolist())

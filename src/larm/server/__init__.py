@@ -1,0 +1,1 @@
+"""`larm serve`: a model behind HTTP and WebSocket."""

@@ -1,0 +1,113 @@
+"""The JSON that the server takes and gives."""
+
+import json
+from collections.abc import Iterable
+from typing import Annotated, Any, TypeVar
+
+from fastapi import HTTPException, Response
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from larm.base.labels import Label
+from larm.model.verdicts import Verdict
+
+Tolerance = Annotated[float | None, Field(description="By default, the model's own.")]
+
+
+class Strict(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class ClassifyRequest(Strict):
+    texts: Annotated[list[str], Field(fail_fast=True)]
+    tolerance: Tolerance = None
+
+
+class ClassifyResponse(BaseModel):
+    verdicts: list[Verdict]
+
+
+class ExplainRequest(Strict):
+    text: str
+    tolerance: Tolerance = None
+
+
+class StreamMessage(Strict):
+    text: str | None = None
+    end: bool = False
+
+
+class HubParameters(BaseModel):
+    """Hugging Face's clients send further fields, which are ignored."""
+
+    top_k: Annotated[int | None, Field(ge=1, strict=True)] = None
+
+
+class HubRequest(BaseModel):
+    inputs: Annotated[list[str], Field(fail_fast=True)] | str
+    parameters: HubParameters | None = None
+
+
+class HubScore(BaseModel):
+    label: str
+    score: float
+
+
+class Problem(BaseModel):
+    error: str
+
+
+Message = TypeVar("Message", bound=BaseModel)
+
+
+def parse(kind: type[Message], content: bytes | str) -> Message:
+    """The error never repeats a value, for that may be someone's text."""
+    try:
+        value = json.loads(content)  # Pydantic's own parser refuses half a surrogate pair.
+    except (ValueError, RecursionError) as error:
+        cause = "it is not UTF-8" if isinstance(error, UnicodeError) else error
+        raise HTTPException(400, f"not valid JSON: {cause}") from None
+    if not isinstance(value, dict):
+        raise HTTPException(422, f"send a JSON object with {next(iter(kind.model_fields))!r}")
+    try:
+        return kind.model_validate(value)
+    except ValidationError as error:
+        problems = error.errors(include_input=False)[:3]
+        causes = (f"{'.'.join(map(str, p['loc'])):.60}: {p['msg']}" for p in problems)
+        raise HTTPException(422, "; ".join(causes)) from None
+
+
+def documented(kind: type[BaseModel]) -> dict[str, Any]:
+    """OpenAPI for a body that its route reads by itself, to hold it to the limits."""
+    schema = kind.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def inlined(node: Any) -> Any:
+        if isinstance(node, dict) and "$ref" in node:
+            return inlined(definitions[node["$ref"].rpartition("/")[2]])
+        if isinstance(node, dict):
+            return {name: inlined(value) for name, value in node.items()}
+        return [*map(inlined, node)] if isinstance(node, list) else node
+
+    content = {"application/json": {"schema": inlined(schema)}}
+    return {"requestBody": {"required": True, "content": content}}
+
+
+def hub_scores(verdict: Verdict, classes: list[Label], top_k: int | None) -> list[dict[str, Any]]:
+    ranked = sorted(
+        zip(classes, verdict.probabilities, strict=True),
+        key=lambda pair: (pair[0] != verdict.label, -pair[1]),
+    )
+    return [{"label": str(label), "score": score} for label, score in ranked[:top_k]]
+
+
+def json_list(items: Iterable[Any]) -> str:
+    """An item at a time: one call for all would hold the GIL, and stall other requests."""
+    return f"[{', '.join(map(json.dumps, items))}]"
+
+
+def json_response(content: str, status: int = 200, headers: Any = None) -> Response:
+    return Response(content, status, headers, "application/json")
+
+
+def refusal(error: Any) -> Response:
+    return json_response(json.dumps({"error": error.detail}), error.status_code, error.headers)

@@ -1,0 +1,105 @@
+"""larm as a scikit-learn estimator."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from larm.base.arrays import Array, Floats
+from larm.base.files import PathLike
+from larm.model.model import Model
+from larm.model.verdicts import Verdicts
+from larm.readers.protocol import ReaderSettings
+from larm.readers.registry import settings_for
+from larm.stopping.ladder import USUAL_TOLERANCE, check_tolerance
+from larm.training.train import ClassWeight, train
+
+
+class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+    """A classifier of raw texts that stops reading once it is sure.
+
+    Args:
+        reader: A reader's name, or its settings, such as `larm.Evidence(max_size="2MB")`.
+        tolerance: The largest share of texts that stopping may answer wrongly when the whole text
+            would have been answered rightly. 0 reads whole texts. A change needs no new `fit`.
+        ignore_length: Train on texts cropped so that length says nothing about the class.
+        vectors: Pretrained word vectors: a GloVe or word2vec text file, or a Hugging Face model's
+            name or folder. They help most when there are few rows.
+        class_weight: None, "balanced", or a weight for each label.
+        random_state: The same seed and data give the same model.
+
+    Attributes:
+        model_: The trained `larm.Model`.
+        classes_: The labels, in the order of `predict_proba`'s columns.
+    """
+
+    def __init__(
+        self,
+        reader: str | ReaderSettings = "evidence",
+        *,
+        tolerance: float = USUAL_TOLERANCE,
+        ignore_length: bool = False,
+        vectors: PathLike | None = None,
+        class_weight: ClassWeight = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.reader = reader
+        self.tolerance = tolerance
+        self.ignore_length = ignore_length
+        self.vectors = vectors
+        self.class_weight = class_weight
+        self.random_state = random_state
+
+    def fit(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> Self:
+        """Train on texts and their labels. Only the ratios of the weights matter."""
+        state = check_random_state(self.random_state)
+        is_seed = isinstance(self.random_state, Integral)
+        self.model_ = train(
+            X,
+            y,
+            reader=self.reader,
+            tolerance=self.tolerance,
+            ignore_length=self.ignore_length,
+            vectors=self.vectors,
+            class_weight=self.class_weight,
+            sample_weight=sample_weight,
+            seed=self.random_state if is_seed else state.randint(2**31 - 1),  # type: ignore[arg-type]
+        )
+        self.classes_ = self.model_.classes.copy()
+        return self
+
+    def predict(self, X: Iterable[str]) -> Array:
+        return self._classify(X).labels
+
+    def predict_proba(self, X: Iterable[str]) -> Floats:
+        return self._classify(X).probabilities
+
+    def save(self, path: PathLike) -> None:
+        """Write the model, with the present tolerance, for `larm.load`."""
+        check_is_fitted(self)
+        Model(replace(self.model_._parts, tolerance=self._tolerance())).save(path)
+
+    def set_params(self, **params: Any) -> Self:
+        if any(name.startswith("reader__") for name in params):  # A name has no settings to set.
+            params["reader"] = replace(settings_for(params.get("reader", self.reader)))
+        super().set_params(**params)
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.string = True
+        tags.input_tags.one_d_array = True
+        tags.input_tags.two_d_array = False
+        return tags
+
+    def _classify(self, texts: Iterable[str]) -> Verdicts:
+        check_is_fitted(self)
+        return self.model_.classify(texts, self._tolerance())
+
+    def _tolerance(self) -> float | None:
+        return None if self.model_.tolerance is None else check_tolerance(self.tolerance)

@@ -1,0 +1,151 @@
+"""From labelled texts to a calibrated model."""
+
+import warnings
+from collections.abc import Mapping
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from larm.base.arrays import Array, Floats, Ints
+from larm.base.columns import Columns
+from larm.base.errors import InputError, LarmWarning
+from larm.base.files import PathLike
+from larm.base.labels import encode
+from larm.base.progress import Progress, silent
+from larm.base.tensors import frozen
+from larm.model.model import Model
+from larm.model.parts import Parts
+from larm.readers.folds import find_originals
+from larm.readers.protocol import ReaderSettings, TrainingSet
+from larm.readers.registry import settings_for
+from larm.stopping.ladder import NO_TOLERANCE, USUAL_TOLERANCE, check_tolerance
+from larm.training.calibration import calibrate
+from larm.vectors.source import load_vectors
+from larm.words.cropping import crop_to_shared_lengths
+from larm.words.texts import as_texts
+from larm.words.tokenizer import tokenize
+
+ClassWeight: TypeAlias = Literal["balanced"] | Mapping[Any, float] | None
+
+
+def train(
+    given_texts: Any,
+    given_labels: Any,
+    *,
+    reader: str | ReaderSettings = "evidence",
+    tolerance: float = USUAL_TOLERANCE,
+    ignore_length: bool = False,
+    vectors: PathLike | None = None,
+    class_weight: ClassWeight = None,
+    sample_weight: Any = None,
+    seed: int = 0,
+    columns: Columns | None = None,
+    progress: Progress = silent,
+) -> Model:
+    settings, tolerance = settings_for(reader), check_tolerance(tolerance)
+    settings._check()
+    classes, data = training_set(
+        given_texts, given_labels, class_weight, sample_weight, ignore_length, vectors, progress
+    )
+    priors = np.bincount(data.labels, data.weights, len(classes)) / data.weights.sum()
+    fit = settings._fit(data, np.random.default_rng(seed), progress)
+    progress("Calibrating", 0, 0)
+    ladder, temperature, accuracy_whole = calibrate(fit, data, priors)
+    held_out = sum(len(part.rows) for part in fit.held_out)
+    if fit.alarms and tolerance != USUAL_TOLERANCE:
+        warnings.warn(f"the tolerance is ignored: {NO_TOLERANCE}", LarmWarning, stacklevel=3)
+    if not fit.alarms and (reason := ladder.why_whole(tolerance, held_out)):
+        warnings.warn(reason, LarmWarning, stacklevel=3)
+    return Model(
+        Parts(
+            classes=frozen(classes),
+            priors=frozen(priors),
+            reader=fit.reader,
+            ladder=ladder,
+            temperature=temperature,
+            tolerance=None if fit.alarms else tolerance,
+            alarms=fit.alarms,
+            ignore_length=bool(ignore_length),
+            columns=columns or Columns(),
+            rows=len(data.labels),
+            held_out=held_out,
+            accuracy_whole=accuracy_whole,
+            choices=fit.choices,
+        )
+    )
+
+
+def training_set(
+    given_texts: Any,
+    given_labels: Any,
+    class_weight: ClassWeight = None,
+    sample_weight: Any = None,
+    ignore_length: bool = False,
+    vectors: PathLike | None = None,
+    progress: Progress = silent,
+) -> tuple[Array, TrainingSet]:
+    """The classes, and the rows that have weight, checked and tokenised."""
+    texts, (classes, labels) = as_texts(given_texts), encode(given_labels)
+    if len(texts) != len(labels):
+        raise InputError(
+            f"there are {len(texts):,} texts but {len(labels):,} labels: give each text one label"
+        )
+    if not len(texts):
+        raise InputError("there are no rows to train on: give texts of two or more classes")
+    weights = _sample_weights(sample_weight, len(labels))
+    weights = weights * _class_weights(class_weight, classes, labels, weights)[labels]
+    counted = np.flatnonzero(weights)
+    texts, labels, weights = texts[counted], labels[counted], weights[counted]
+    if len(present := classes[np.unique(labels)].tolist()) < 2:
+        found = f"only one class, {present[0]!r}" if present else "no row with a weight above 0"
+        raise InputError(f"there is {found}: training needs texts of two or more classes")
+    weights /= weights.max()  # The sum of huge weights could overflow.
+    corpus = tokenize(texts)
+    if not len(corpus.words):
+        raise InputError("every text is empty: check that these are the texts to train on")
+    originals, pretrained = find_originals(corpus, labels), None
+    if ignore_length:
+        texts = as_texts(crop_to_shared_lengths(texts.strings(), np.diff(corpus.starts), labels))
+        corpus = tokenize(texts)
+    if vectors is not None:
+        progress("Reading vectors", 0, 0)
+        pretrained = load_vectors(vectors, texts, corpus)
+    weights /= weights.mean()
+    return classes, TrainingSet(texts, corpus, labels, weights, originals, classes, pretrained)
+
+
+def _sample_weights(given: Any, rows: int) -> Floats:
+    weights = _as_weights(1 if given is None else given, "sample_weight")
+    if weights.shape not in ((), (rows,)):
+        raise InputError(
+            f"sample_weight has the shape {weights.shape}: give one number for each of the "
+            f"{rows:,} texts"
+        )
+    return np.broadcast_to(weights, rows)
+
+
+def _class_weights(given: ClassWeight, classes: Array, labels: Ints, weights: Floats) -> Floats:
+    if given is None:
+        return np.ones(len(classes))
+    if isinstance(given, str) and given == "balanced":
+        totals = np.bincount(labels, weights, len(classes))
+        return 1 / np.where(totals > 0, totals, 1)
+    if not isinstance(given, Mapping):
+        raise InputError(f'class_weight must be None, "balanced" or a dict, not {given!r}')
+    names = classes.tolist()
+    # A fold of a cross-validation may lack a class. Then every class that it has is named.
+    if (unknown := set(given) - set(names)) and set(names) - set(given):
+        raise InputError(
+            f"class_weight names {min(map(repr, unknown))}, which is not among the labels {names}"
+        )
+    return _as_weights([given.get(name, 1) for name in names], "class_weight")
+
+
+def _as_weights(given: Any, what: str) -> Floats:
+    try:
+        weights = np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{what} must hold numbers: {error}") from None
+    if not np.all(np.isfinite(weights) & (weights >= 0)):
+        raise InputError(f"{what} must hold finite numbers, none of them negative")
+    return weights
