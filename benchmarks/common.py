@@ -1,9 +1,17 @@
-"""What the benchmarks share: the data folder, and Markdown tables."""
+"""What the benchmarks share: the data folder, clocks, and Markdown tables."""
 
 import argparse
+import subprocess
+import sys
+import time
 import warnings
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
+
+from larm.base.arrays import Floats
 from larm.base.errors import LarmNotice
 from larm.papers.datasets import Rows
 from larm.tables.reading import read_labelled
@@ -21,10 +29,22 @@ SETS = [
 ]
 
 
-def parser(description: str | None) -> argparse.ArgumentParser:
+LARM = [sys.executable, "-m", "larm"]
+# A child starts with its parent's peak memory, so a small process stands in between.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+done = subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1e3)
+sys.exit(done.stderr if done.returncode else 0)
+"""
+
+
+def parser(description: str | None, has_sets: bool = True) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="holds NAME/train.csv.gz and NAME/test.csv.gz")
-    parser.add_argument("--sets", nargs="+", metavar="NAME", help="default: the reference sets")
+    if has_sets:
+        parser.add_argument("--sets", nargs="+", metavar="NAME", help="default: the reference sets")
     return parser
 
 
@@ -40,6 +60,27 @@ def chosen_sets(arguments: argparse.Namespace) -> list[Path]:
 def load(folder: Path, part: str) -> Rows:
     warnings.simplefilter("ignore", LarmNotice)
     return Rows(*read_labelled(Source(str(min(folder.glob(f"{part}.csv*")))))[:2])
+
+
+def timed(work: Callable[[], Any]) -> tuple[Any, float]:
+    start = time.perf_counter()
+    return work(), time.perf_counter() - start
+
+
+def in_turns(works: Sequence[Callable[[], Any]], rounds: int = 9) -> Floats:
+    """Median seconds. The works take turns, so that a busy moment falls on all of them."""
+    return np.asarray(np.median([[timed(work)[1] for work in works] for _ in range(rounds)], 0))
+
+
+def measured(*command: object) -> tuple[float, float]:
+    """A command's seconds, and its peak memory in MB (on Linux)."""
+    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
+    seconds, memory = subprocess.check_output(arguments).split()
+    return float(seconds), float(memory)
+
+
+def accuracy(answers: Any, test: Rows) -> float:
+    return float(np.mean(np.array(answers, object) == np.array(test.labels, object)))
 
 
 def print_header(*titles: str) -> None:

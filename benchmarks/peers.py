@@ -1,132 +1,117 @@
-"""larm beside fastText and TF-IDF + SVM: accuracy, share read, training time, speed and size."""
+"""larm beside its peers in one run: accuracy, share read, training time, speed and size."""
 
+import os
 import pickle
-import re
-import tempfile
-import time
-from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import fasttext
 import numpy as np
-from common import chosen_sets, load, parser, print_header, print_row
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.pipeline import make_pipeline
-from sklearn.svm import LinearSVC
+import pyarrow
+from common import accuracy, chosen_sets, in_turns, load, parser, print_header, print_row, timed
+from contenders import Contender, train_fasttext, train_minilm, train_tfidf
+from matplotlib.figure import Figure
 
 import larm
-from larm.evaluation.measures import evaluate
 from larm.papers.datasets import Rows
+from larm.words.texts import as_texts
+from larm.words.tokenizer import count_words
 
-FASTTEXT_SCHEDULES = [(5, 0.25), (25, 0.5), (50, 1.0)]  # epochs, learning rate
-HAN = "\u3400-\u9fff"
-WORD = re.compile(rf"[^\W{HAN}]+|\S")
-TIMED_ROUNDS = 7
+SLOW_SAMPLE = 1000  # Slow peers are timed on so many texts, and once.
+ARROW_BYTES = 20_000_000  # Threads are compared on a batch of this size.
 
 
-class Contender(NamedTuple):
+class Result(NamedTuple):
     name: str
-    predict: Callable[[], Sequence[Any]]  # the test texts' labels, on one thread
-    training_seconds: float
-    size: int
-    share_read: float = 1.0
+    accuracy: float
+    speed: float
 
 
-def timed(work: Callable[[], Any]) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return work(), time.perf_counter() - start
-
-
-def accuracy(answers: Sequence[Any], test: Rows) -> float:
-    return float(np.mean(np.array(answers, object) == np.array(test.labels, object)))
-
-
-def train_fasttext(train: Rows, test: Rows, scratch: Path) -> tuple[Contender, float]:
-    """fastText gets its tokenising for free, and the schedule that does best on the test set."""
-    classes = sorted(set(train.labels))
-    marks = {label: f"__label__{at}" for at, label in enumerate(classes)}
-    lines = (
-        f"{marks[label]} {' '.join(WORD.findall(text.lower()))}\n"
-        for text, label in zip(*train, strict=True)
-    )
-    (scratch / "train.txt").write_text("".join(lines), "utf-8")
-    tokenised = [" ".join(WORD.findall(text.lower())) for text in test.texts]
-    best = None
-    for epochs, rate in FASTTEXT_SCHEDULES:
-        start = time.perf_counter()
-        model = fasttext.train_supervised(
-            str(scratch / "train.txt"),
-            epoch=epochs,
-            lr=rate,
-            wordNgrams=2,
-            dim=50 if len(classes) >= 10 else 10,
-            thread=12,  # With fewer than ten, it leaves part of its input matrix uninitialised.
-            verbose=0,
-        )
-        seconds = time.perf_counter() - start
-        answers = [
-            classes[int(row[0].removeprefix("__label__"))] for row in model.predict(tokenised)[0]
-        ]
-        if best is None or accuracy(answers, test) > best[0]:
-            best = accuracy(answers, test), model, seconds
-    assert best is not None
-    score, model, seconds = best
-    model.save_model(str(scratch / "fasttext.bin"))
-    size = (scratch / "fasttext.bin").stat().st_size
-    return Contender("fastText", lambda: model.predict(tokenised), seconds, size), score
-
-
-def train_tfidf(train: Rows, test: Rows, scratch: Path) -> tuple[Contender, float]:
-    is_chinese = np.mean([bool(re.search(f"[{HAN}]", text)) for text in train.texts]) > 0.5
-    vectorizer = TfidfVectorizer(
-        analyzer="char" if is_chinese else "word", ngram_range=(1, 2), sublinear_tf=True, min_df=2
-    )
-    model, seconds = timed(lambda: make_pipeline(vectorizer, LinearSVC(C=0.5)).fit(*train))
-    size = len(pickle.dumps(model))
-    contender = Contender("TF-IDF + SVM", lambda: model.predict(test.texts), seconds, size)
-    return contender, accuracy(contender.predict(), test)
-
-
-def train_larm(train: Rows, test: Rows, scratch: Path) -> list[tuple[Contender, float]]:
+def train_larm(train: Rows) -> list[Contender]:
     classifier, seconds = timed(lambda: larm.Classifier().fit(*train))
-    classifier.save(scratch / "model.larm")
-    model, size = larm.load(scratch / "model.larm"), (scratch / "model.larm").stat().st_size
-    results = evaluate(model, *test)
-
-    def predict(tolerance: float | None) -> Callable[[], Any]:
-        return lambda: model.classify(test.texts, tolerance, threads=1).labels
-
-    early = Contender("larm", predict(None), seconds, size, results["share_read"])
-    whole = Contender("larm, whole texts", predict(0), seconds, size)
-    return [(early, results["accuracy"]), (whole, results["accuracy_whole"])]
-
-
-def compare(folder: Path, scratch: Path) -> None:
-    train, test = load(folder, "train"), load(folder, "test")
-    entries = [
-        train_fasttext(train, test, scratch),
-        train_tfidf(train, test, scratch),
-        *train_larm(train, test, scratch),
+    model, size = classifier.model_, len(pickle.dumps(classifier.model_))
+    return [
+        Contender(name, model, partial(labels_by, model, tolerance), seconds, size)
+        for name, tolerance in (("larm", None), ("larm, whole texts", 0))
     ]
-    # The contenders take turns, so that a busy moment on the machine falls on all of them.
-    rounds = [[timed(entry.predict)[1] for entry, _ in entries] for _ in range(TIMED_ROUNDS)]
-    speeds = len(test.texts) / np.median(rounds, axis=0)
-    for (entry, score), speed in zip(entries, speeds, strict=True):
+
+
+def labels_by(model: larm.Model, tolerance: float | None, texts: list[str]) -> Any:
+    return model.classify(texts, tolerance, threads=1).labels
+
+
+def compare(name: str, test: Rows, fast: list[Contender], slow: list[Contender]) -> list[Result]:
+    """The first of the fast ones is fastText, whose own call is timed, without our relabelling."""
+    works = [partial(c.predict, c.prepare(test.texts)) for c in fast]
+    timed_works = [partial(fast[0].model.predict, fast[0].prepare(test.texts)), *works[1:]]
+    speeds = list(len(test.texts) / in_turns(timed_works))
+    sample = test.texts[:SLOW_SAMPLE]
+    speeds += [len(sample) / timed(partial(c.predict, sample))[1] for c in slow]
+    early, whole = (fast[1].model.classify(test.texts, t).words_read.sum() for t in (None, 0))
+    results = []
+    for contender, speed in zip([*fast, *slow], speeds, strict=True):
+        score = accuracy(contender.predict(contender.prepare(test.texts)), test)
+        results.append(Result(contender.name, score, speed))
         print_row(
-            folder.name,
-            entry.name,
+            name if contender is fast[0] else "",
+            contender.name,
             f"{100 * score:.1f}",
-            f"{entry.share_read:.0%}",
-            f"{entry.training_seconds:.1f}",
-            f"{speed:,.0f}",
-            f"{speed / speeds[0]:.1f}",
-            f"{entry.size / 1e6:.1f}",
+            f"{early / whole:.0%}" if contender.name == "larm" else "",
+            f"{contender.training_seconds:.1f}",
+            f"{float(f'{speed:.3g}'):,.0f}",
+            f"{speed / speeds[0]:.2g}" if speed < 10 * speeds[0] else f"{speed / speeds[0]:.0f}",
+            f"{contender.size / 1e6:.1f}",
         )
+    return results
+
+
+def clock(model: larm.Model, peer: Contender, texts: list[str]) -> list[str]:
+    """Microseconds a text, by the way in."""
+    ends, column = model.classify(texts).chars_read, pyarrow.array(texts)
+    read = as_texts([text[:end] for text, end in zip(texts, ends, strict=True)])
+    large = pyarrow.concat_arrays([column] * (1 + ARROW_BYTES // column.nbytes))
+    some, prepared = texts[:1000], peer.prepare(texts[:1000])
+    works = [
+        (len(texts), partial(model.classify, texts, threads=1)),
+        (len(texts), partial(model.classify, column, threads=1)),
+        (len(texts), partial(model.classify, texts, 0, threads=1)),
+        (len(texts), partial(count_words, read)),
+        (len(some), lambda: [model.classify([text])[0] for text in some]),
+        (len(some), lambda: [peer.model.predict(text) for text in prepared]),
+    ]
+    counts, calls = zip(*works, strict=True)
+    one, two = in_turns([partial(model.classify, large, threads=n) for n in (1, 2)])
+    return [*(f"{t:.1f}" for t in 1e6 * in_turns(calls, 5) / counts), f"{one / two:.1f}"]
+
+
+def plot(results: dict[str, list[Result]], path: Path) -> None:
+    figure = Figure(figsize=(11, 2.7 * -(-len(results) // 4) + 0.4), layout="constrained")
+    axes = np.ravel(figure.subplots(-(-len(results) // 4), min(4, len(results)), sharex=True))
+    names = list(dict.fromkeys(result.name for found in results.values() for result in found))
+    colours, dots = ["#ea580c", "#0d9488", "#7dd3c8", "#6366f1", "#a16207", "#db2777"], {}
+    for ax, (title, found) in zip(axes, results.items(), strict=False):
+        for name, score, speed in found:
+            at = names.index(name)
+            dots[name] = ax.scatter(speed, 100 * score, 70, colours[at], "soo^vD"[at])
+        ax.set(title=title, xscale="log")
+        ax.margins(0.12)
+        ax.grid(alpha=0.25)
+    figure.supxlabel("texts a second, one thread")
+    figure.supylabel("accuracy, %")
+    figure.legend(dots.values(), dots, loc="outside upper center", ncols=len(dots), frameon=False)
+    figure.savefig(path, dpi=100)
 
 
 def main() -> None:
-    folders = chosen_sets(parser(__doc__).parse_args())
+    options = parser(__doc__)
+    options.add_argument(
+        "--tune", action="store_true", help="give fastText its best of 3 schedules"
+    )
+    for flag, what in ("--static", "static embeddings"), ("--minilm", "MiniLM"):
+        options.add_argument(flag, nargs="+", default=[], metavar="NAME", help=f"sets for {what}")
+    options.add_argument("--plot", type=Path, metavar="FILE.png")
+    arguments, results, clocks = options.parse_args(), {}, {}
+    os.environ["TOKENIZERS_PARALLELISM"] = "false"
     larm.Classifier(tolerance=0).fit(["compile", "first"], [0, 1]).predict(["now"])
     print_header(
         "set",
@@ -138,9 +123,20 @@ def main() -> None:
         "× fastText",
         "MB",
     )
-    for folder in folders:
-        with tempfile.TemporaryDirectory() as scratch:
-            compare(folder, Path(scratch))
+    for folder in chosen_sets(arguments):
+        name, train, test = folder.name, load(folder, "train"), load(folder, "test")
+        fast = [train_fasttext(train, test if arguments.tune else None), *train_larm(train)]
+        slow = [train_tfidf(train)]
+        slow += [train_minilm(train, is_static=True)] if name in arguments.static else []
+        slow += [train_minilm(train, is_static=False)] if name in arguments.minilm else []
+        results[name] = compare(name, test, fast, slow)
+        clocks[name] = clock(fast[1].model, fast[0], test.texts)
+    titles = "list", "Arrow", "whole texts", "floor", "one at a time", "fastText, one at a time"
+    print_header("µs a text", *titles, "two threads ÷ one")
+    for name, cells in clocks.items():
+        print_row(name, *cells)
+    if arguments.plot:
+        plot(results, arguments.plot)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,15 @@
+import io
+import subprocess
+import sys
+import warnings
+
 import bbc
 import pytest
 from helpers import Rows
 from hypothesis import settings
 
 import larm
+from larm.cli import main
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=150)
 settings.load_profile("quick")
@@ -43,3 +49,39 @@ def news(tmp_path_factory, model):
     bbc.write_split(folder)
     model.save(folder / "news.larm")
     return folder
+
+
+@pytest.fixture(scope="session")
+def lstm(train):
+    reader = larm.LSTM(hidden=24, dimensions=16, learning_rate=0.02, epochs=6, max_words=40)
+    texts = [text[start : start + 200] for start in (0, 200, 400) for text in train.texts]
+    return larm.Classifier(reader).fit(texts, train.labels * 3).model_
+
+
+@pytest.fixture(scope="session")
+def watcher(train):
+    """Two labels are watched, and three are not."""
+    return larm.Classifier(larm.Watch(["sports", "tech"], false_alarms=0.02)).fit(*train).model_
+
+
+@pytest.fixture(scope="session", params=["model", "lstm", "watcher"])
+def any_model(request):
+    return request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def cli(capfd, monkeypatch):
+    """Run the command in this process, which saves a second of imports each time."""
+
+    def run(*arguments, stdin=""):
+        content = stdin.encode() if isinstance(stdin, str) else stdin
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+        monkeypatch.setattr(sys, "argv", ["larm", *map(str, arguments)])
+        capfd.readouterr()
+        with warnings.catch_warnings():
+            warnings.simplefilter("always", larm.LarmWarning)
+            with pytest.raises(SystemExit) as ending:
+                main()
+        return subprocess.CompletedProcess(arguments, ending.value.code, *capfd.readouterr())
+
+    return run

@@ -1,3 +1,4 @@
+import csv
 import subprocess
 import sys
 from typing import NamedTuple
@@ -42,4 +43,34 @@ def assert_refused(done, *phrases):
     assert done.returncode == 2, done.stderr
     assert "Traceback" not in done.stderr
     for phrase in phrases:
-        assert phrase in done.stderr
+        assert phrase in done.stderr, done.stderr
+
+
+def with_a_length_gap(rows):
+    """Sport against the rest, but sport is always short and the rest always long."""
+    labels = ["sport" if label == "sports" else "other" for label in rows.labels]
+    lengths = [
+        12 + at % 10 if label == "sport" else 80 + at % 40 for at, label in enumerate(labels)
+    ]
+    return Rows([" ".join(t.split()[:n]) for t, n in zip(rows.texts, lengths, strict=True)], labels)
+
+
+def feeds(rows, count, seed, place=None):
+    """Texts of five openings of articles. In every other text, one opening is about sport."""
+    rng, openings = np.random.default_rng(seed), [text[:300] for text in rows.texts]
+    is_sport = np.array(rows.labels) == "sports"
+    texts = []
+    for at in range(count):
+        chosen = rng.choice(np.flatnonzero(~is_sport), 5)
+        if at % 2:
+            chosen[rng.integers(5) if place is None else place] = rng.choice(
+                np.flatnonzero(is_sport)
+            )
+        texts.append(" ".join(openings[row] for row in chosen))
+    return Rows(texts, ["wanted" if at % 2 else "quiet" for at in range(count)])
+
+
+def write_csv(path, **columns):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])
+    return path

@@ -45,18 +45,16 @@ def test_the_solver_agrees_with_liblinear(monkeypatch):
     monkeypatch.setattr(svm, "_CLOSE_ENOUGH", 1e-5)
     rng = np.random.default_rng(0)
     present, masses = rng.random((300, 40)) < 0.3, rng.uniform(0.5, 3, 40).astype(np.float32)
-    labels = (present @ rng.normal(size=(40, 3))).argmax(axis=1)
-    # With a weak pull on the bias, it does not matter that the two pull towards different values.
-    monkeypatch.setattr(svm, "_BIAS_MASS", 10.0)
-    monkeypatch.setattr(svm, "_MOST_PASSES", 2000)
+    labels = (present @ rng.normal(size=(40, 3))).argmax(axis=1) % 2
     dense = rng.normal(0, 0.3, (300, 2)).astype(np.float32)
     edges, costs = np.r_[0, present.sum(axis=1).cumsum()], rng.uniform(0.2, 1, 300)
+    costs *= 90 / np.bincount(labels, costs)[labels]  # Now both solvers pull the bias towards 0.
     examples = svm.Examples(
         present.nonzero()[1].astype("u4"), edges[:-1], edges[1:], labels, costs, dense
     )
-    solution = svm.solve(examples, masses, 3, rng)
+    solution = svm.solve(examples, masses, 2, rng)
     roots = np.sqrt(present @ masses)[:, None]
     matrix = np.hstack([present * np.sqrt(masses) / roots, dense])
     peer = LinearSVC(intercept_scaling=svm._BIAS_MASS**0.5, tol=1e-8).fit(matrix, labels, costs)
     scores = present @ solution.weights / roots + solution.bias + dense @ solution.dense_weights
-    assert scores == pytest.approx(peer.decision_function(matrix), abs=0.005)
+    assert scores[:, 1] == pytest.approx(peer.decision_function(matrix), abs=0.005)

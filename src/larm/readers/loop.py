@@ -124,13 +124,12 @@ def read_texts(
     fetch: Step,
     absorb: Step,
     judge: Step,
-    stride: int,
     weights: Any,
     state: Any,
     job: Job,
 ) -> None:
     """The Agent is asked after every `stride` words, however a text is cut into pieces."""
-    started = finished = 0
+    started, finished, stride = 0, 0, len(job.words)
     while finished < len(job.spans):
         for lane in range(len(job.cursors)):
             cursor = job.cursors[lane]
@@ -162,7 +161,9 @@ def _start(job: Job, cursor: Any, row: int) -> None:
 @helper
 def _scan_stride(job: Job, cursor: Any, stride: int) -> int:
     text = span_at(job.spans, cursor.row)
-    wanted = min(stride - cursor.words_read % stride, job.rule.most_words - cursor.words_read)
+    wanted = min(
+        stride - (cursor.words_read & (stride - 1)), job.rule.most_words - cursor.words_read
+    )
     before, start = OpenWord(cursor.exists, cursor.is_run, cursor.hash), cursor.at
     count, last, cursor.at, word = scan(job.characters, text, start, before, job.words, wanted)
     prefetch(text.address + cursor.at * max(text.width, 1) + 64)

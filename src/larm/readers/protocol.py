@@ -20,7 +20,7 @@ class Reader(Protocol):
     """Trained weights, which never change, and the compiled loop over them."""
 
     name: ClassVar[str]
-    stride: ClassVar[int]  # words between two questions to the Agent
+    stride: int  # words between two questions to the Agent: a power of two
     tensors: Tensors  # what the model file holds
     weights: Any  # the same, laid out for the loop
 

@@ -8,7 +8,7 @@ from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from itertools import chain
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from larm.base.errors import InputError
 from larm.tables.limits import check_expansion
@@ -25,25 +25,36 @@ def read_chunks(source: Source) -> Generator[bytes, None, None]:
         if source.path == "-"
         else Path(source.path).open("rb") as file
     ):
-        first = file.read(CHUNK)
+        chunks = _filled(file)
+        first = next(chunks)
         if first.startswith(b"\x1f\x8b"):
-            yield from _unpacked(_Counted(first, file), source.name)
+            yield from _unpacked(_Counted(chain([first], chunks)), source.name)
         else:
-            yield from chain(
-                [first], iter(lambda: file.read(CHUNK), b"") if len(first) == CHUNK else []
-            )
+            yield from chain([first], chunks)
+
+
+def _filled(file: Any) -> Iterator[bytes]:
+    """Whole chunks, then a last that may be empty. `read` could miss Ctrl-C on a stalled pipe."""
+    chunk = b""
+    while piece := file.read1(CHUNK):
+        chunk += piece
+        if len(chunk) >= CHUNK:
+            yield chunk
+            chunk = b""
+    yield chunk
 
 
 class _Counted(io.RawIOBase):
     """A pipe cannot tell how much of it was read, nor take its first bytes back."""
 
-    def __init__(self, first: bytes, rest: BinaryIO) -> None:
-        self._first, self._rest, self.count = io.BytesIO(first), rest, 0
+    def __init__(self, chunks: Iterator[bytes]) -> None:
+        self._chunks, self._chunk, self.count = chunks, io.BytesIO(), 0
 
     def read(self, size: int = -1) -> Any:
-        content = self._first.read(size)
-        if len(content) < size:
-            content += self._rest.read(size - len(content))
+        content = self._chunk.read(size)
+        while len(content) < size and (chunk := next(self._chunks, b"")):
+            self._chunk = io.BytesIO(chunk)
+            content += self._chunk.read(size - len(content))
         self.count += len(content)
         return content
 

@@ -20,6 +20,8 @@ _HEAD_LINES = 1000
 
 def read_delimited(lines: Iterator[str], source: Source) -> Table:
     head, first_line = list(islice(lines, _HEAD_LINES)), 1
+    if not head and source.is_labelled:
+        raise InputError(f"{source.name} is empty: it has no rows")
     if head and (declared := re.fullmatch(r'"?sep=(.)"?\1*\s*', head[0], re.IGNORECASE)):
         source, head, first_line = (
             replace(source, delimiter=source.delimiter or declared[1]),

@@ -28,6 +28,7 @@ _KINDS = np.array(
 _STEP = np.dtype(
     [(name, "u8") for name in ("is_letter", "is_mark", "is_visible", "factor", "term")]
 )
+_DIRECT = 256  # The first code points are their own places, which saves a look-up.
 _BASE = np.uint64(0x9E3779B97F4A7C15)
 _MARK_FACTOR = np.uint64(0xD6E8FEB86659FD93)
 
@@ -39,7 +40,8 @@ class Characters(NamedTuple):
 
 @helper
 def step_for(characters: Characters, code: int) -> Any:
-    return characters.steps[characters.step_of[np.uint64(code)]]
+    place = np.uint64(code)
+    return characters.steps[place if code < _DIRECT else np.uint64(characters.step_of[place])]
 
 
 @cache
@@ -57,4 +59,5 @@ def characters() -> Characters:
     special = np.column_stack([_KINDS[kinds[respelled]], factor, term - respelled.astype("u8")])
     step_of = kinds.astype(np.uint16)
     step_of[respelled] = len(plain) + np.arange(len(respelled))
-    return Characters(step_of, np.vstack([plain, special]).view(_STEP).ravel())
+    steps = np.vstack([plain, special]).view(_STEP).ravel()
+    return Characters(step_of + np.uint16(_DIRECT), np.append(steps[step_of[:_DIRECT]], steps))

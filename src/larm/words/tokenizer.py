@@ -47,12 +47,14 @@ def scan(
         last = at
         code, at = character_at(text, at)
         step = step_for(table, code)
-        continues = step.is_mark | (step.is_letter & is_run)
+        if step.is_mark:
+            open_hash = open_hash * step.factor + (step.term + np.uint64(code))
+            continue
+        continues = step.is_letter & is_run
         words[np.uint64(count)] = open_hash
         count += signed(exists & ~continues)
         open_hash = open_hash * (step.factor & continues) + (step.term + np.uint64(code))
-        is_run = step.is_letter | (step.is_mark & is_run)
-        exists = step.is_visible | (step.is_mark & exists)
+        is_run, exists = step.is_letter, step.is_visible
     return count, last, at, OpenWord(exists, is_run, open_hash)
 
 

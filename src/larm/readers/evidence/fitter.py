@@ -9,13 +9,14 @@ from larm.base.compiled import kernel
 from larm.readers.evidence import svm
 from larm.readers.evidence.features import Features, select
 from larm.readers.evidence.pretrained import FeatureVectors
-from larm.readers.evidence.reader import LEVELS, EvidenceReader
+from larm.readers.evidence.reader import LEVELS, LONG_STRIDE, SHORT_STRIDE, EvidenceReader
 from larm.readers.protocol import TrainingSet
 from larm.words.vocabulary import spread_over_slots
 
 _COST = 0.7  # the SVM's C
 _SMOOTHING = 0.25
 _PAIR_DISCOUNT = 0.7
+_LONG_TEXT = 150  # From so many words, asking less often saves more time than the extra words cost.
 _SHARE_FOR_VECTORS = 0.25  # of the budget: the commonest pretrained words, trained on or not
 
 
@@ -49,7 +50,9 @@ class Fitter:
         )
         weights, bias, dense_weights, _ = svm.solve(examples, masses, len(self.data.classes), rng)
         vectors.fold(dense_weights, into=weights)
-        return quantise(features.keys, masses, weights, bias)
+        is_long = np.median(np.diff(self.data.corpus.starts)) >= _LONG_TEXT
+        stride = LONG_STRIDE if is_long else SHORT_STRIDE
+        return quantise(features.keys, masses, weights, bias, stride)
 
     def _weigh(self, rows: Ints, has_vector: Bools) -> tuple[Floats, Ints]:
         """Each feature's mass, which is large if it is rare and leans to a class, and its texts."""
@@ -90,7 +93,9 @@ def _count(features: Features, rows: Ints, counts: Ints) -> None:
             counts[feature] += 1
 
 
-def quantise(keys: Hashes, masses: Floats, weights: Floats, bias: Floats) -> EvidenceReader:
+def quantise(
+    keys: Hashes, masses: Floats, weights: Floats, bias: Floats, stride: int = SHORT_STRIDE
+) -> EvidenceReader:
     weights -= weights.mean(axis=1, keepdims=True)  # Only differences between classes matter.
     peaks = np.abs(weights).max(axis=1)
     weights *= LEVELS / np.maximum(peaks, 1e-12)[:, None]
@@ -99,4 +104,5 @@ def quantise(keys: Hashes, masses: Floats, weights: Floats, bias: Floats) -> Evi
         "masses": masses.astype(np.float16),
         "levels": np.rint(weights).astype(np.int8),
     }
-    return EvidenceReader({**spread_over_slots(keys, columns), "bias": bias}, len(bias))
+    tensors = {**spread_over_slots(keys, columns), "bias": bias, "stride": np.array([stride])}
+    return EvidenceReader(tensors, len(bias))

@@ -18,7 +18,7 @@ from larm.readers.loop import Job, read_texts
 from larm.words.vocabulary import find_slots, scramble, slot_of
 
 LEVELS = 127  # A feature's largest weight is stored as this.
-STRIDE = 4  # Against asking at every word, this reads about one word more.
+STRIDES = SHORT_STRIDE, LONG_STRIDE = 4, 8  # words between two questions to the Agent
 _MOST_LISTED = 2048  # With more features than this, clearing all bits is as quick.
 _PAIR_FACTOR = np.uint64(0x94D049BB133111EB)
 _HEAD = np.dtype([("key", np.uint64), ("worth", np.float32), ("mass", np.float32)])
@@ -40,17 +40,19 @@ class State(NamedTuple):
 
     tallies: Array  # the previous word, the number of features found, their mass
     sums: Floats  # (lanes, padded classes)
-    fetched: Hashes  # (lanes, 2 * stride, 2): the key and slot of each feature on its way
+    keys: Hashes  # (lanes, 2 * stride): the features on their way
+    slots: Hashes  # the only places where those can be
     found: Ints  # the slots of the first features found, then room for one stride's
     seen: Hashes  # a bit for each slot found
 
 
 class EvidenceReader:
     name: ClassVar[str] = "evidence"
-    stride: ClassVar[int] = STRIDE
 
     def __init__(self, tensors: Tensors, classes: int) -> None:
-        self.tensors = tensors
+        self.tensors, self.stride = tensors, int(take(tensors, "stride", np.int64, (1,))[0])
+        if self.stride not in STRIDES:
+            raise ValueError("the stride is out of range")
         keys = take(tensors, "keys", np.uint64, (None,))
         peaks = take(tensors, "peaks", np.float16, keys.shape, within=(0, 1e5))
         masses = take(tensors, "masses", np.float16, keys.shape, within=(0, 1e5))
@@ -73,8 +75,9 @@ class EvidenceReader:
         return State(
             np.zeros(lanes, _TALLY),
             np.zeros((lanes, padded(len(self.weights.bias))), np.float32),
-            np.empty((lanes, 2 * STRIDE, 2), np.uint64),
-            np.empty((lanes, _MOST_LISTED + 2 * STRIDE), np.uint32),
+            np.empty((lanes, 2 * LONG_STRIDE), np.uint64),
+            np.empty((lanes, 2 * LONG_STRIDE), np.uint64),
+            np.empty((lanes, _MOST_LISTED + 2 * LONG_STRIDE), np.uint32),
             np.zeros((lanes, len(self.weights.heads) // 64 + 1), "<u8"),
         )
 
@@ -126,17 +129,18 @@ def reset(weights: Weights, state: State, lane: int) -> None:
 
 @helper
 def fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int) -> None:
-    tally, fetched = state.tallies[lane], state.fetched[lane]
-    for at in range(count):
-        fetched[2 * at, 0] = scramble(words[at])
-        fetched[2 * at + 1, 0] = pair_key(tally.previous, words[at])
-        tally.previous = words[at]
+    previous, keys, slots = state.tallies[lane].previous, state.keys[lane], state.slots[lane]
     row_size = weights.heads.strides[0]
-    for at in range(2 * count):
-        fetched[at, 1] = slot = slot_of(fetched[at, 0], weights.pilots, len(weights.heads))
-        row = signed(weights.table.ctypes.data) + signed(slot) * row_size
-        prefetch(row)
-        prefetch(row + row_size - 1)
+    for at in range(count):
+        word = words[at]
+        for half, key in enumerate((scramble(word), pair_key(previous, word))):
+            slot = slot_of(key, weights.pilots, len(weights.heads))
+            keys[2 * at + half], slots[2 * at + half] = key, slot
+            row = signed(weights.table.ctypes.data) + signed(slot) * row_size
+            prefetch(row)
+            prefetch(row + row_size - 1)
+        previous = word
+    state.tallies[lane].previous = previous
 
 
 @helper
@@ -148,11 +152,11 @@ def _absorb(weights: Weights, state: State, counts: Ints) -> None:
 @helper
 def absorb_lane(weights: Weights, state: State, lane: int, count: int) -> None:
     tally, seen, found = state.tallies[lane], state.seen[lane], state.found[lane]
-    total = np.uint64(tally.found)
+    keys, slots, total = state.keys[lane], state.slots[lane], np.uint64(tally.found)
     for at in range(2 * count):  # List the new features, without a branch to mispredict.
-        key, slot = state.fetched[lane, at, 0], state.fetched[lane, at, 1]
+        slot = slots[at]
         cell, bit = slot >> np.uint64(6), slot & np.uint64(63)
-        is_new = np.uint64(weights.heads[slot].key == key) & ~(seen[cell] >> bit)
+        is_new = np.uint64(weights.heads[slot].key == keys[at]) & ~(seen[cell] >> bit)
         seen[cell] |= is_new << bit
         found[total] = slot
         total += is_new
@@ -182,4 +186,4 @@ def judge(
 
 @kernel
 def _read(weights: Weights, state: State, job: Job) -> None:
-    read_texts(reset, fetch, _absorb, judge, STRIDE, weights, state, job)
+    read_texts(reset, fetch, _absorb, judge, weights, state, job)

@@ -48,7 +48,7 @@ class State(NamedTuple):
 
 class LstmReader:
     name: ClassVar[str] = "lstm"
-    stride: ClassVar[int] = 1
+    stride = 1
 
     def __init__(self, tensors: Tensors, classes: int) -> None:
         def floats(name: str, *shape: int | None) -> Floats:
@@ -244,4 +244,4 @@ def _fold(weights: Weights, vector: Floats) -> None:
 
 @kernel
 def _read(weights: Weights, state: State, job: Job) -> None:
-    read_texts(_reset, _fetch, _absorb, _judge, 1, weights, state, job)
+    read_texts(_reset, _fetch, _absorb, _judge, weights, state, job)

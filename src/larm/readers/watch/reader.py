@@ -40,7 +40,7 @@ class State(NamedTuple):
 
 class WatchReader:
     name: ClassVar[str] = "watch"
-    stride: ClassVar[int] = evidence.STRIDE
+    stride = evidence.SHORT_STRIDE
 
     def __init__(self, tensors: Tensors, classes: int) -> None:
         watched = take(tensors, "watched", np.int64, (None,), within=(0, classes - 1))
@@ -144,7 +144,7 @@ def _judge(
         peak = state.peaks[lane, at]
         if mass > 0:
             peak = max(peak, leads[1 + at] - leads[0])
-        if words % evidence.STRIDE == 0:  # Where a piece happens to end must leave no trace.
+        if words % evidence.SHORT_STRIDE == 0:  # Where a piece happens to end must leave no trace.
             state.peaks[lane, at] = peak
         score = peak - weights.thresholds[at]
         score += weights.jumps[at] * (score > 0)
@@ -156,4 +156,4 @@ def _judge(
 
 @kernel
 def _read(weights: Weights, state: State, job: Job) -> None:
-    read_texts(_reset, _fetch, _absorb, _judge, evidence.STRIDE, weights, state, job)
+    read_texts(_reset, _fetch, _absorb, _judge, weights, state, job)

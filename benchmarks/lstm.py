@@ -1,0 +1,56 @@
+"""The compiled LSTM, stopping early, against the same weights in PyTorch on whole texts."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from common import accuracy, in_turns, load, parser, print_header, print_row
+
+import larm
+from larm.readers.lstm.batches import Sequences
+from larm.readers.lstm.network import at_last_word
+from larm.readers.lstm.text_network import TextNetwork
+from larm.words.texts import as_texts
+from larm.words.tokenizer import tokenize
+
+
+def main() -> None:
+    options = parser(__doc__, has_sets=False)
+    options.add_argument("model", type=Path, help="an LSTM trained on ag_news")
+    arguments = options.parse_args()
+    model, test = larm.load(arguments.model), load(arguments.data / "ag_news", "test")
+    twin = TextNetwork.from_reader(model._parts.reader.tensors)
+    (words, starts), zeros = tokenize(as_texts(test.texts)), np.zeros(len(test.texts))
+    rows = Sequences(
+        twin.lexicon.rows_of(words), starts[:-1], np.diff(starts), zeros.astype(int), zeros
+    )
+    # PyTorch gets its texts tokenised, sorted by length and padded for free.
+    batches = list(rows.in_order_of_length(128, torch.device("cpu")))
+    torch.set_num_threads(1)
+
+    @torch.inference_mode()
+    def in_pytorch() -> object:
+        choices = np.empty(len(test.texts), int)
+        for batch in batches:
+            last = at_last_word(twin.network.states(twin.embed(batch.words)), batch.lengths)
+            choices[batch.rows] = twin.network.predictor(last).argmax(1).numpy()
+        return model.classes[choices]
+
+    def compiled(tolerance: float | None) -> object:
+        return model.classify(test.texts, tolerance, threads=1).labels
+
+    works = {
+        "PyTorch, whole texts": in_pytorch,
+        "compiled, whole texts": partial(compiled, 0),
+        "compiled, stopping": partial(compiled, None),
+    }
+    speeds = len(test.texts) / in_turns(list(works.values()))
+    print_header("ag_news, one thread", "accuracy", "texts a second", "× PyTorch")
+    for (name, work), speed in zip(works.items(), speeds, strict=True):
+        score = 100 * accuracy(work(), test)
+        print_row(name, f"{score:.1f}", f"{round(speed, -2):,.0f}", f"{speed / speeds[0]:.1f}")
+
+
+if __name__ == "__main__":
+    main()

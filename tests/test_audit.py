@@ -1,0 +1,177 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import assert_refused, with_a_length_gap, write_csv
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import larm
+from larm.words.cropping import shared_lengths
+
+
+@pytest.fixture(scope="module")
+def gapped(train):
+    return with_a_length_gap(train)
+
+
+@pytest.fixture(scope="module")
+def gapped_test(test):
+    return with_a_length_gap(test)
+
+
+def by_length(texts):
+    return ["sport" if len(text.split()) < 50 else "other" for text in texts]
+
+
+def about(model, rows, **options):
+    return larm.audit(*rows, model, **{"max_calls": 5000, **options}).to_dict()["model"]
+
+
+def of_lengths(lengths, labels, **options):
+    return larm.audit([""] * len(labels), labels, length=lengths, **options).to_dict()["data"]
+
+
+def test_a_gap_is_predictive_and_its_lack_of_overlap_is_said(gapped):
+    data = larm.audit(*gapped).to_dict()["data"]
+    assert (data["finding"], data["overlap"]) == ("predictive", 0)
+    assert "cannot tell a shortcut from a real signal" in data["summary"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_shuffled_labels_give_no_finding(gapped, seed):
+    labels = np.random.default_rng(seed).permutation(gapped.labels)
+    assert (
+        larm.audit(gapped.texts, labels, length="characters").to_dict()["data"]["finding"] == "none"
+    )
+
+
+def test_length_alone_scores_what_the_overlap_allows():
+    rng, labels = np.random.default_rng(0), np.arange(20_000) % 8 == 0
+    data = of_lengths(pd.Series(rng.normal(10 - 2 * labels, 2), name="notes"), labels)
+    assert data["unit"] == "notes"
+    assert data["overlap"] == pytest.approx(0.617, abs=0.03)
+    assert data["balanced_accuracy"]["low"] < 1 - 0.617 / 2 < data["balanced_accuracy"]["high"]
+
+
+def test_a_class_in_the_middle_and_groups_that_cancel_out_are_found():
+    rng, labels = np.random.default_rng(1), np.arange(2000) % 2
+    groups = rng.integers(2, size=2000)
+    middle = np.where(labels, 50, 100 * groups) + rng.normal(size=2000)
+    assert of_lengths(middle, labels)["finding"] == "predictive"
+    data = of_lengths(rng.normal(10 + 5 * (labels ^ groups)), labels, by=groups)
+    assert [data["finding"], *(g["finding"] for g in data["groups"])] == [
+        "none",
+        *["predictive"] * 2,
+    ]
+
+
+def test_too_few_rows_give_unknown():
+    found = larm.audit(["a", "b c"], ["sport", "other"], by_length).to_dict()
+    assert found["data"]["finding"] == found["model"]["finding"] == "unknown"
+
+
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda label: label,
+        lambda label: {"label": label.upper(), "score": 1},
+        lambda label: [{"label": "x", "score": 0}, {"label": label, "score": 1}],
+        lambda label: (f"__label__{label}",),
+    ],
+)
+def test_a_length_rule_is_caught_on_data_with_the_same_gap(gapped_test, wrap):
+    found = about(lambda texts: [*map(wrap, by_length(texts))], gapped_test)
+    assert (found["accuracy"], found["finding"]) == (1, "relies")
+
+
+def test_a_gap_teaches_the_shortcut_and_ignore_length_removes_it(gapped, gapped_test, test):
+    tfidf = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(*gapped)
+    plain, mended = (larm.Classifier(ignore_length=flag).fit(*gapped) for flag in (False, True))
+    assert about(tfidf, gapped_test)["finding"] == "relies"
+    assert about(mended, gapped_test)["finding"] == "none"
+    long_sport = [t for t, label in zip(*test, strict=True) if label == "sports"]
+    recall = [np.mean(c.model_.classify(long_sport, 0).labels == "sport") for c in (plain, mended)]
+    assert recall[0] + 0.1 < recall[1]
+
+
+def test_a_sound_model_of_many_classes_passes(any_model, test):
+    found = about(any_model, test)
+    assert found["finding"] != "relies"
+    assert sum(band["rows"] for band in found["bands"]) == 500
+    assert len(found["gap_tests"]) >= 3
+
+
+def test_truncation_is_not_called_a_pass(model, test):
+    found = about(lambda texts: model.classify([text[:300] for text in texts], 0).labels, test)
+    assert {probe["outcome"] for probe in found["probes"]} == {"truncated"}
+    assert "not counted as passes" in found["summary"]
+
+
+def test_errors_are_counted_and_the_cap_holds(gapped_test):
+    given = []
+
+    def fragile(texts):
+        given.extend(texts)
+        if any("£" in text for text in texts):
+            raise OverflowError("too dear")
+        return by_length(texts)
+
+    found = about(fragile, gapped_test, max_calls=1000)
+    assert found["calls"] == len(given) <= 1000
+    assert found["error_messages"] == {"OverflowError: too dear": found["errors"]}
+
+
+@pytest.mark.parametrize(
+    ("model", "options", "message"),
+    [
+        (lambda text: "sport", {}, "one label for each"),
+        (lambda texts: ["LABEL_1"] * len(texts), {}, "translates them"),
+        (5, {}, "must be a larm model"),
+        (None, {"length": "pages"}, "length must be"),
+        (None, {"by": [1]}, "500 texts but 1 groups"),
+    ],
+)
+def test_misuse_says_what_to_do(gapped_test, model, options, message):
+    with pytest.raises(ValueError, match=message):
+        larm.audit(*gapped_test, model, **options)
+
+
+def test_labels_stay_text_in_the_report(gapped_test, tmp_path):
+    names = {"sport": "<script>alert(1)</script>", "other": r"_$\frac$ 中"}
+    labels = [names[label] for label in gapped_test.labels]
+    found = larm.audit(gapped_test.texts, labels, lambda t: [names[x] for x in by_length(t)])
+    found.save(tmp_path / "audit.html")
+    page = (tmp_path / "audit.html").read_text("utf-8")
+    assert "<script" not in page
+    assert "&lt;script&gt;" in page
+    assert "http" not in page.replace("http-equiv", "").partition("base64,")[0]
+
+
+def test_the_command_is_a_gate(cli, gapped_test, tmp_path):
+    data = write_csv(tmp_path / "data.csv", text=gapped_test.texts, label=gapped_test.labels)
+    gate = "audit", data, "--model", "test_audit:by_length", "--fail-on"
+    failed = cli(*gate, "suspected", "--json")
+    assert (failed.returncode, json.loads(failed.stdout)["model"]["finding"]) == (1, "relies")
+    passed = cli(*gate, "unknown")
+    assert (passed.returncode, "relies on length" in passed.stdout) == (0, True)
+    assert_refused(cli("audit", data, "--model", "absent:model"), "could not be loaded")
+    assert_refused(cli("audit", data, "--fail-on", "relies"), "give --model")
+
+
+def test_training_warns_of_a_gap_and_names_the_remedy(cli, gapped_test, tmp_path):
+    data = write_csv(tmp_path / "data.csv", text=gapped_test.texts, label=gapped_test.labels)
+    assert "--ignore-length" in cli("train", data, "-o", tmp_path / "model").stderr
+    assert "Length" not in cli("train", data, "-o", tmp_path / "model", "--ignore-length").stderr
+
+
+@given(st.lists(st.tuples(*[st.integers(1, 500)] * 3), min_size=20, max_size=40))
+def test_shared_lengths_are_alike_in_every_class_and_never_longer(rows):
+    lengths = np.array(rows)
+    shared = shared_lengths(lengths.ravel(), np.arange(lengths.size) % 3).reshape(-1, 3)
+    assert np.all(shared <= lengths)
+    assert np.all(np.sort(shared, axis=0) == np.sort(lengths, axis=0).min(axis=1, keepdims=True))

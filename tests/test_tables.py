@@ -1,0 +1,215 @@
+import datetime
+import gzip
+import io
+import json
+import warnings
+import zipfile
+
+import openpyxl
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+from helpers import assert_refused
+
+import larm
+from larm.base.columns import Columns
+from larm.tables import decoding, limits
+from larm.tables.reading import read_labelled
+from larm.tables.table import Source
+
+TEXTS = [f"the café sent parcel number {at} late again" for at in range(12)]
+LABELS = ["late payment", "NA", "null"] * 4
+PAIRS = list(zip(LABELS, TEXTS, strict=True))
+BODY = "".join(f"{label},{text}\n" for label, text in PAIRS)
+CSV = "label,text\n" + BODY
+RECORDS = [{"id": at, "label": label, "text": text} for at, (label, text) in enumerate(PAIRS)]
+
+
+@pytest.fixture
+def read(tmp_path):
+    """The texts, the labels, and all that was said about the file."""
+
+    def read(content, name="data", text=(), label=None, **flags):
+        if content is not None:
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        with warnings.catch_warnings(record=True) as said:
+            warnings.simplefilter("always")
+            rows = read_labelled(Source(str(tmp_path / name), **flags), Columns(text, label))
+        return rows.texts, rows.labels, "\n".join(str(warning.message) for warning in said)
+
+    return read
+
+
+def workbook(*rows):
+    book, file = openpyxl.Workbook(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(file)
+    return file.getvalue()
+
+
+def parquet(records):
+    pq.write_table(pa.Table.from_pylist(records), file := io.BytesIO())
+    return file.getvalue()
+
+
+FORMS = {
+    "gzip": gzip.compress(CSV.encode()),
+    "bom": CSV.encode("utf-8-sig"),
+    "utf-16": CSV.replace(",", "\t").encode("utf-16"),
+    "utf-16 without a mark": CSV.encode("utf-16-le"),
+    "cp1252": CSV.encode("cp1252"),
+    "cr": CSV.replace("\n", "\r"),
+    "sep line": "sep=;\r\n" + CSV.replace(",", ";"),
+    "title rows": "Ticket export\nWeek 12,\n\n" + CSV,
+    "no header": BODY.replace(",", "|"),
+    "blank rows": CSV.replace("\n", "\n\n,\n"),
+    "trailing columns": CSV.replace("\n", ",,,\n"),
+    "spaces": " LABEL , Review Text\n" + "".join(f" {a} ,{b}\n" for a, b in PAIRS),
+    "unknown names": "ref_id,queue,note\n" + "".join(f"7,{a},{b}\n" for a, b in PAIRS),
+    "json lines": "\n".join(map(json.dumps, RECORDS)),
+    "json array": json.dumps(RECORDS, indent=2),
+    "parquet": parquet(RECORDS),
+    "gzipped parquet": gzip.compress(parquet(RECORDS)),
+    "xlsx": workbook(["Export"], [], ["Category", "Message"], *PAIRS),
+}
+
+
+@pytest.mark.parametrize("form", FORMS)
+def test_every_form_reads_as_the_clean_file(read, form):
+    assert read(FORMS[form])[:2] == (TEXTS, LABELS)
+
+
+def test_a_folder_for_each_class(read, tmp_path):
+    for name, text in ("b/1.txt", "two"), ("a/1.txt", "one\nline"), ("a/.DS_Store", "\0"):
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).write_text(text)
+    assert read(None)[:2] == (["one\nline", "two"], ["a", "b"])
+
+
+def test_fasttext_labels_stand_anywhere_but_only_one_a_line(read):
+    lines = "__label__a one, two\nthree __label__b four\nfive __label__a\n"
+    assert read(lines)[:2] == (["one, two", "three four", "five"], ["a", "b", "a"])
+    with pytest.raises(ValueError, match=r"line 4 has several labels, and multi-label"):
+        read(lines + "__label__a __label__b six\n")
+
+
+def test_guesses_are_announced_and_can_be_overridden(read):
+    assert "read as cp1252" in read(FORMS["cp1252"])[2]
+    assert "text: note; label: queue" in read(FORMS["unknown names"])[2]
+    assert "cafй" in read(FORMS["cp1252"], encoding="cp1251")[0][0]
+    joined = read(FORMS["unknown names"], text=("2", "NOTE"), label="1")
+    assert (joined[0][0], joined[1][0]) == (f"late payment {TEXTS[0]}", "7")
+
+
+def test_one_late_bad_byte_does_not_garble_the_rest(read):
+    texts, _, said = read((CSV + BODY * 3000).encode() + b"NA,don\x92t\n" + BODY.encode())
+    assert texts[-13:] == ["don’t", *TEXTS]
+    assert "line 36,014" in said
+
+
+@pytest.mark.parametrize(
+    ("line", "text"),
+    [
+        ('NA,a 27" screen', 'a 27" screen'),
+        ("NA,one\u2028two\x85three", "one\u2028two\x85three"),
+        ('NA,"one\r\n\r\ntwo, ""three"""', 'one\r\n\r\ntwo, "three"'),
+        ('NA\t"Great" is what they said', '"Great" is what they said'),
+        ('NA\t"Never closed', '"Never closed'),
+        ("NA," + "long " * 1_000_000, "long " * 1_000_000),
+    ],
+    ids=range(6),
+)
+@pytest.mark.parametrize("before", [1, 200])
+def test_awkward_cells_keep_their_text(read, line, text, before):
+    delimiter = line[2]
+    head, tail = (part.replace(",", delimiter) for part in ("label,text\n" + BODY * before, BODY))
+    assert read(f"{head}{line}\n{tail}")[0] == [*TEXTS * before, text, *TEXTS]
+
+
+@pytest.mark.parametrize(
+    ("lines", "message"),
+    [
+        ('NA,"never closed\n', "quote is not closed"),
+        ('NA,"never closed\nNA,between\nnull,a screen of 27"\n', "look like rows"),
+        ('NA,"she said \\"no\\" twice"\n', "--quote backslash"),
+        ("NA,one,two\n", "3 fields, where the table has 2"),
+        ("only one field\n", "1 fields"),
+    ],
+)
+def test_a_broken_row_names_its_line(read, lines, message):
+    with pytest.raises(ValueError, match=f"line 1,202: .*{message}"):
+        read("label,text\n" + BODY * 100 + lines + BODY)
+
+
+def test_text_that_spills_into_unnamed_columns_is_kept(read):
+    texts, _, said = read("v1,v2,,,\n" + BODY.replace("\n", ",,,\n") + "NA,one, two, three,\n")
+    assert texts == [*TEXTS, "one, two, three"]
+    assert "spill" in said
+
+
+def test_labels_are_taken_as_written(read):
+    lines = "label,text\n01,a\n1,b\n,c\nSpam,d\nspam.,e\ne\u0301,f\né,g\n"
+    _, labels, said = read(lines)
+    assert labels == ["01", "1", "Spam", "spam.", "é", "é"]
+    assert "line 4 and on: 1 rows without a label were skipped" in said
+    assert "'Spam' and 'spam.'" in said
+
+
+def test_a_files_labels_match_a_models_integers(cli, tmp_path):
+    larm.Classifier(tolerance=0).fit(["good", "bad"], [1, 0]).save(tmp_path / "model")
+    sheet = workbook(["label", "text"], [1.0, "good"], [0, "bad"], [2, datetime.date(2020, 1, 1)])
+    for data in sheet, "label,text\n1,good\n0.0,bad\n01,good\n":
+        done = cli("test", tmp_path / "model", "-", "--json", stdin=data)
+        assert json.loads(done.stdout)["accuracy"] == 2 / 3
+        assert "1 rows have labels that the model never saw" in done.stderr
+
+
+def test_a_model_remembers_its_columns_and_a_tiny_class_is_warned_of(cli, tmp_path):
+    data = (
+        "a,b,c\n" + "".join(f"{text},{label},{text} too\n" for label, text in PAIRS) + "x,rare,y\n"
+    )
+    train = "train", "-", "-o", tmp_path / "model"
+    assert_refused(cli(*train, stdin=data), "1 'a', 2 'b', 3 'c'", "--text")
+    assert "only one or two rows" in cli(*train, "--text", "c", stdin=data).stderr
+    assert "text: c; label: b" in cli("test", tmp_path / "model", "-", stdin=data).stderr
+
+
+def test_a_text_column_is_not_taken_for_the_label(cli, news, tmp_path):
+    swapped = "--text", "label", "--label", "text"
+    assert_refused(
+        cli("train", news / "test.csv", "-o", tmp_path / "m", *swapped), "is that column the text"
+    )
+
+
+def far_corner():
+    source, file = zipfile.ZipFile(io.BytesIO(workbook(["a"], ["b"]))), io.BytesIO()
+    with source, zipfile.ZipFile(file, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, source.read(name).replace(b'r="A2"', b'r="XFD1000000"'))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ('{"text": ' + "[" * 101 + "]" * 101 + "}", "nested over 100"),
+        ('{"text": ' + "[" * 100_000, "nested over 100"),
+        (FORMS["json lines"] + '\n{"text": }', "line 13: not valid JSON"),
+        (FORMS["json array"][:-2], "closed by"),
+        (FORMS["gzip"][:-9], "truncated gzip"),
+        (FORMS["parquet"][:-9], "cannot be read as Parquet"),
+        (FORMS["xlsx"][:-30], "cannot be read as an xlsx"),
+        (far_corner(), "spans over"),
+        (b"%PDF-1.7", "is a PDF"),
+        (("label,text\n" + "a,привет как дела\n" * 20).encode("cp1251"), "--encoding cp1251"),
+        (gzip.compress((CSV + BODY * 9000).encode()), "unpacks to over"),
+        ("label,text\na," + "x" * 3_000_000, "over the limit"),
+    ],
+    ids=range(12),
+)
+def test_what_cannot_be_read_says_why(read, monkeypatch, content, message):
+    monkeypatch.setattr(limits, "_FREE_BYTES", 2_000_000)
+    monkeypatch.setattr(decoding, "MOST_CELL_CHARACTERS", 2_000_000)
+    with pytest.raises(ValueError, match=message):
+        read(content)
