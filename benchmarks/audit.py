@@ -86,7 +86,7 @@ def known_truth(folder: Path, vectors: str | None) -> None:
 
     train, test = load(folder, "train"), load(folder, "test")
     gap = Gap(train)
-    tests, probes = [test, gap.split(test)[0]], "join / repeat / shift"
+    tests, probes = [test, gap.split(test)[0]], "join / repeat / shift / mix"
     print_header("model", "truth", "on the original test", probes, "on the gap test", probes)
     for name, truth, model in subjects(train, gap, vectors):
         print_findings(name, truth, model, tests)

@@ -92,11 +92,26 @@ def test_a_length_rule_is_caught_on_data_with_the_same_gap(gapped_test, wrap):
 def test_a_gap_teaches_the_shortcut_and_ignore_length_removes_it(gapped, gapped_test, test):
     tfidf = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(*gapped)
     plain, mended = (larm.Classifier(ignore_length=flag).fit(*gapped) for flag in (False, True))
-    assert about(tfidf, gapped_test)["finding"] == "relies"
+    assert about(tfidf, gapped_test)["finding"] in ("suspected", "relies")
     assert about(mended, gapped_test)["finding"] == "none"
     long_sport = [t for t, label in zip(*test, strict=True) if label == "sports"]
     recall = [np.mean(c.model_.classify(long_sport, 0).labels == "sport") for c in (plain, mended)]
     assert recall[0] + 0.1 < recall[1]
+
+
+def test_a_bias_that_length_outweighs_is_caught_but_a_bias_alone_is_not(gapped, gapped_test):
+    known = make_pipeline(TfidfVectorizer(binary=True, norm=None), LinearSVC())
+    known.fit([text[:80] for text in gapped.texts], gapped.labels)
+
+    def leaning(per_word):
+        def answer(texts):
+            lengths = np.array([len(text.split()) for text in texts])
+            scores = known.decision_function(texts) - known[-1].intercept_ + 1 + per_word * lengths
+            return np.where(scores > 0, "sport", "other")
+
+        return {probe["name"]: probe["outcome"] for probe in about(answer, gapped_test)["probes"]}
+
+    assert (leaning(-0.05)["even_mix"], leaning(0.05)["even_mix"]) == ("fail", "pass")
 
 
 def test_a_sound_model_of_many_classes_passes(any_model, test):

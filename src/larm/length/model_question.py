@@ -9,13 +9,15 @@ from larm.base.errors import InputError
 from larm.base.labels import Label
 from larm.base.progress import Progress
 from larm.length.probes import Prober
-from larm.length.splits import Answered, by_length_band, gap_test
+from larm.length.splits import LEAST_TEXTS, Answered, by_length_band, gap_test
 from larm.length.statistics import balanced_quantiles
 from larm.length.subject import OTHER_LABEL, UNANSWERED, Subject
 
 # Shares of the cap on calls. What they leave is for retries.
 _REAL, _MOVED, _PIECES, _SCRAPS, _PER_PROBE, _CONTROL = 0.40, 0.10, 0.15, 0.05, 0.04, 0.02
-_SUSPECT_DROP = 0.15  # from gap to reverse, in balanced accuracy
+_MIXES = 0.1  # in place of _MOVED, when the gap tests cannot run
+_SUSPECT_DROP, _FAIL_DROP = 0.15, 0.25  # from gap to reverse, in balanced accuracy
+_GAP_RATIO = 1.5  # of two classes' median lengths
 
 
 def examine_model(
@@ -51,7 +53,7 @@ def examine_model(
         progress("Swapping lengths", 0, 0)
         result["gap_tests"] = _gap_tests(subject, real, classes)
         progress("Probing", 0, 0)
-        for probe in _probes(subject, real, rng):
+        for probe in _probes(subject, real, rng, has_gap_tests=bool(result["gap_tests"])):
             label = probe["label"]
             result["probes"].append(probe | {"label": label if label is None else classes[label]})
     return {
@@ -80,15 +82,33 @@ def _gap_tests(subject: Subject, real: Answered, classes: list[Label]) -> list[d
     calls, tests = int(_MOVED * subject.max_calls / len(tested)), []
     for label in tested:
         if test := gap_test(real, label, len(tested), subject, calls):
-            drop = test["gap"]["value"] - test["reverse"]["value"]
-            is_suspect = drop >= _SUSPECT_DROP and test["gap"]["low"] > test["reverse"]["high"]
-            tests.append(
-                {"label": classes[label], "outcome": "suspect" if is_suspect else "pass", **test}
-            )
+            tests.append({"label": classes[label], "outcome": _gap_outcome(test), **test})
     return tests
 
 
-def _probes(subject: Subject, real: Answered, rng: np.random.Generator) -> list[dict[str, Any]]:
+def _gap_outcome(test: dict[str, Any]) -> str:
+    drop = test["gap"]["value"] - test["reverse"]["value"]
+    least_drop = test["gap"]["low"] - test["reverse"]["high"]
+    if drop >= _FAIL_DROP and least_drop >= _SUSPECT_DROP:
+        return "fail"
+    return "suspect" if drop >= _SUSPECT_DROP and least_drop > 0 else "pass"
+
+
+def _gap_classes(real: Answered) -> tuple[int, int] | None:
+    """The shortest class and the longest, if they are far apart."""
+    labels, counts = np.unique(real.labels, return_counts=True)
+    medians = sorted(
+        (float(np.median(real.lengths[real.labels == label])), label)
+        for label in labels[counts >= LEAST_TEXTS].tolist()
+    )
+    if len(medians) < 2 or medians[-1][0] <= _GAP_RATIO * medians[0][0]:
+        return None
+    return medians[0][1], medians[-1][1]
+
+
+def _probes(
+    subject: Subject, real: Answered, rng: np.random.Generator, has_gap_tests: bool
+) -> list[dict[str, Any]]:
     def cropped(words: int, share: float) -> Any:
         count = int(share * subject.max_calls)
         return prober.crop(real.texts[:count], real.lengths[:count], real.labels[:count], words)
@@ -104,6 +124,10 @@ def _probes(subject: Subject, real: Answered, rng: np.random.Generator) -> list[
         if join["outcome"] != "not_run" or subject.errors.total() == errors:
             break
     probes = [join, prober.repeat(scraps, words, calls), prober.share_shift(pieces, words, calls)]
+    if not has_gap_tests and (pair := _gap_classes(real)):
+        probes.append(prober.even_mix(real, *pair, words, int(_MIXES * subject.max_calls)))
+    if any(probe["outcome"] == "fail" for probe in probes):
+        return probes  # Length may drown all content, which would look like truncation.
     if prober.reads_to_the_end(pieces, words, int(_CONTROL * subject.max_calls)) is False:
         return [p | {"outcome": "truncated"} if p["outcome"] == "pass" else p for p in probes]
     return probes

@@ -8,13 +8,15 @@ from typing import Any, Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from larm.base.arrays import Ints
+from larm.length.splits import Answered
 from larm.length.statistics import Estimate, mean_share
 from larm.length.subject import UNANSWERED, Subject
-from larm.words.cropping import head, repeated
+from larm.words.cropping import excerpt, head, repeated
 
 Outcome: TypeAlias = Literal["fail", "suspect", "pass", "truncated", "not_run"]
 
 _LEAST_TEXTS = 10
+_EXCERPT_WORDS, _EXCERPTS = 4, 1000
 _LEAST_CHANGE = 0.01  # If a new second half changes fewer answers, the model does not read it.
 
 
@@ -29,6 +31,7 @@ LIMITS = {
     "join": Limits(0.10, 0.25),
     "repeat": Limits(0.15, 0.40),
     "share_shift": Limits(0.20, np.inf),
+    "even_mix": Limits(0.60, 0.70),
 }
 
 
@@ -86,6 +89,32 @@ class Prober:
         long = [self._joined(pieces, pools[pieces.labels[row]], words) for row in rows]
         return _result("share_shift", words, _shift(pieces.answers[rows], self._subject.ask(long)))
 
+    def even_mix(
+        self, real: Answered, short: int, long: int, words: int, calls: int
+    ) -> dict[str, Any]:
+        """Mix as many words of a short class as of a long one, into tiny texts and into long ones.
+
+        A model that merely favours a class does so at both lengths. One that has learned this gap
+        changes sides. The result is the lesser of its two leanings.
+        """
+
+        def excerpts(label: int) -> list[str]:
+            rows = self._rng.choice(np.flatnonzero(real.labels == label), _EXCERPTS)
+            return [excerpt(real.texts[row], _EXCERPT_WORDS, self._rng.random()) for row in rows]
+
+        def mixed(pairs: int) -> str:
+            drawn = [pool[at] for pool in pools for at in self._rng.integers(_EXCERPTS, size=pairs)]
+            return " ".join(drawn[at] for at in self._rng.permutation(len(drawn)))
+
+        pools, leanings = (excerpts(short), excerpts(long)), []
+        for label, pairs in (short, 1), (long, max(1, words // (2 * _EXCERPT_WORDS))):
+            answers = self._subject.ask([mixed(pairs) for _ in range(calls // 2)])
+            answers = answers[answers != UNANSWERED]
+            if len(answers) < 2 * _LEAST_TEXTS:
+                return _result("even_mix", words, None)
+            leanings.append(mean_share([int(np.sum(answers == label))], [len(answers)]))
+        return _result("even_mix", words, (min(leanings), long), by_chance=0.5)
+
     def reads_to_the_end(self, pieces: Pieces, words: int, calls: int) -> bool | None:
         """Whether a second half from another class ever changes the answer to a long text."""
         pools = [np.flatnonzero(pieces.answers == answer) for answer in np.unique(pieces.answers)]
@@ -125,12 +154,14 @@ def _shift(before: Ints, after: Ints) -> tuple[Estimate, int] | None:
     return mean_share([int(moved)], [len(after)]), gainer
 
 
-def _result(name: str, words: int, worst: tuple[Estimate, int] | None) -> dict[str, Any]:
+def _result(
+    name: str, words: int, worst: tuple[Estimate, int] | None, by_chance: float = 0
+) -> dict[str, Any]:
     result = {"name": name, "outcome": "not_run", "words": words, "share": None, "label": None}
     if worst is None:
         return result
     (share, label), limits = worst, LIMITS[name]
-    # A limit counts as passed only if the interval is well clear of 0, too.
-    passed = [share.value >= limit and share.low >= limit / 2 for limit in limits]
+    # A limit counts as passed only if the interval is well clear of chance, too.
+    passed = [share.value >= limit and share.low >= (by_chance + limit) / 2 for limit in limits]
     outcome: Outcome = "fail" if passed[1] else "suspect" if passed[0] else "pass"
     return result | {"outcome": outcome, "share": share._asdict(), "label": int(label)}

@@ -20,6 +20,7 @@ _PROBES = {
     "join": "join: wrong answers in the worst class",
     "repeat": "repeat: answers that move",
     "share_shift": "share shift: answers that move",
+    "even_mix": "even mix: answers that follow length",
 }
 _MOST_CLASSES_PLOTTED = 8
 

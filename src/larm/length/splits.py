@@ -9,7 +9,7 @@ from larm.length.statistics import Estimate, balanced_accuracy, balanced_quantil
 from larm.length.subject import UNANSWERED, Subject
 from larm.words.cropping import head, repeated
 
-_LEAST_TEXTS = 20  # of the class and of the rest, on each side of the cut
+LEAST_TEXTS = 20  # of the class and of the rest, on each side of the cut
 
 
 class Answered(NamedTuple):
@@ -34,11 +34,11 @@ def gap_test(
 ) -> dict[str, Any] | None:
     """One class against the rest. None if either side of the cut lacks one of them."""
     is_class = real.labels == label
-    if min(is_class.sum(), (~is_class).sum()) < 2 * _LEAST_TEXTS:
+    if min(is_class.sum(), (~is_class).sum()) < 2 * LEAST_TEXTS:
         return None
     cut = int(balanced_quantiles(real.lengths, is_class, [0.5])[0])
     is_long, is_right = real.lengths > cut, (real.answers == label) == is_class
-    if np.bincount(2 * is_class + is_long, minlength=4).min() < _LEAST_TEXTS:
+    if np.bincount(2 * is_class + is_long, minlength=4).min() < LEAST_TEXTS:
         return None
 
     def accuracy(rows: Bools) -> Estimate:
@@ -54,7 +54,7 @@ def gap_test(
     )
     moved_right, moved_class = (answers == label) == is_class[rows], is_class[rows]
     is_answered = answers != UNANSWERED
-    is_measured = np.bincount(moved_class[is_answered], minlength=2).min() >= _LEAST_TEXTS
+    is_measured = np.bincount(moved_class[is_answered], minlength=2).min() >= LEAST_TEXTS
     moved = (
         balanced_accuracy(moved_right[is_answered], moved_class[is_answered], tests)
         if is_measured

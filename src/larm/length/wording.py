@@ -45,9 +45,13 @@ def describe_data(data: dict[str, Any]) -> dict[str, str]:
 
 
 def describe_model(model: dict[str, Any]) -> dict[str, str]:
-    alarms = [_probe_evidence(p) for p in model["probes"] if p["outcome"] == "fail"]
-    alarms += [_probe_evidence(p) for p in model["probes"] if p["outcome"] == "suspect"]
-    alarms += [_gap_evidence(test) for test in model["gap_tests"] if test["outcome"] == "suspect"]
+    alarms = [
+        evidence(test)
+        for outcome in ("fail", "suspect")
+        for evidence, name in ((_probe_evidence, "probes"), (_gap_evidence, "gap_tests"))
+        for test in model[name]
+        if test["outcome"] == outcome
+    ]
     opening, next_step = {
         "relies": (
             "The model relies on length.",
@@ -106,6 +110,8 @@ def _probe_evidence(probe: dict[str, Any]) -> str:
         f"to {label}.",
         "share_shift": f"Between short texts and the same texts joined to {words} words, {share} "
         f"of the answers move, most to {label}.",
+        "even_mix": f"Texts mixed evenly from a short class and from {label} go to the short class "
+        f"when they are tiny, and to {label} at {words} words, each at least {share} of the time.",
     }[probe["name"]]
 
 

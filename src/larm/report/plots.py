@@ -30,10 +30,9 @@ def histograms(figure: "Figure", panels: dict[str, dict[str, Array]], unit: str)
     edges = low + width * np.arange(int((high - low) / width) + 2)
     axes = figure.subplots(1, len(panels), sharey=True, squeeze=False)[0]
     for ax, (title, panel) in zip(axes, panels.items(), strict=True):
-        shapes = [
-            ax.stairs(100 * np.histogram(s, edges)[0] / max(len(s), 1), edges, fill=True, alpha=0.5)
-            for s in panel.values()
-        ]
+        style = {"fill": True, "alpha": 0.5} if len(panel) <= 2 else {"linewidth": 1.5}
+        shares = (100 * np.histogram(s, edges)[0] / max(len(s), 1) for s in panel.values())
+        shapes = [ax.stairs(heights, edges, **style) for heights in shares]
         ax.set(title=title, xlabel=as_label(unit))
     axes[0].set(ylabel="share of the class, %")
     axes[-1].legend(shapes, [f" {as_label(name)}" for name in panel])

@@ -18,6 +18,7 @@ from larm.words.texts import Texts
 _TOLERANCES = np.r_[0, 1:10, 10:100:10, 100:2000:100, 2000:10_000:500, 10_000:50_001:2500] / 100_000
 # One temperature serves all tolerances, so it is fitted where these three stop.
 _TEMPERATURE_TOLERANCES = (0, 0.01, 0.05)
+_OPENING = 4  # And after so many words: a stream is peeked at, and some texts are that short.
 _MOST_TEMPERATURE_SCORES = 500_000
 
 
@@ -46,7 +47,8 @@ def calibrate(fit: Fit, data: TrainingSet, priors: Floats) -> Calibration:
     else:
         ladder = _build_ladder(asks, whole, labels, lengths, stride, len(priors))
         rungs = map(ladder.rung, _TEMPERATURE_TOLERANCES)
-        stops = _join([read_under(ladder.thresholds[rung]) for rung in rungs])
+        opening = _read_held_out(fit.held_out, data.texts, rule._replace(most_words=_OPENING))
+        stops = _join([opening, *(read_under(ladder.thresholds[rung]) for rung in rungs)])
     sample = np.arange(0, len(stops.scores), 1 + stops.scores.size // _MOST_TEMPERATURE_SCORES)
     sampled_rows = rows[sample % len(rows)]
     temperature = fit_temperature(
@@ -84,7 +86,9 @@ def _build_ladder(
     return Ladder(_TOLERANCES, frozen(thresholds), accuracies, shares_read)
 
 
-def _read_held_out(held_out: list[HeldOut], texts: Texts, rule: Rule, trace: Trace) -> Readings:
+def _read_held_out(
+    held_out: list[HeldOut], texts: Texts, rule: Rule, trace: Trace = NO_TRACE
+) -> Readings:
     """Each part by its own reader, in order."""
     parts, first = [], 0
     for reader, rows in held_out:

@@ -21,6 +21,13 @@ def head_and_tail(text: str, words: int) -> str:
     return f"{text[: ends[(words - 1) // 2]]} {text[ends[-1 - words // 2] :]}"
 
 
+def excerpt(text: str, words: int, place: float) -> str:
+    """So many adjacent words, from a place between 0 (the first) and 1 (the last)."""
+    edges = [0, *word_ends(text)]
+    first = int(place * max(len(edges) - words, 1))
+    return text[edges[first] : edges[min(first + words, len(edges) - 1)]].strip()
+
+
 def repeated(text: str, length: int, words: int) -> str:
     """A text of a given length, repeated whole until it has at least so many words."""
     return " ".join([text] * -(-words // max(length, 1)))

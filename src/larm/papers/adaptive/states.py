@@ -77,6 +77,8 @@ def _plot(ax: Any, found: States, classes: list[str], by_stop: bool) -> None:
         line = points[shown.searchsorted(trace)].T
         ax.plot(*line, color="black", linewidth=0.7)
         ax.plot(*line[:, 0], "k*", markersize=11, markerfacecolor="white")
+    legend = ax.legend(fontsize="small")
     if by_stop:
         ax.figure.colorbar(dots, ax=ax, label="stop probability")
-    ax.legend(fontsize="small")
+        for marker in legend.legend_handles:  # Only their shapes tell the classes.
+            marker.set(array=None, color="grey")
