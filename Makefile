@@ -12,7 +12,7 @@ demo: .venv/has-demo
 	head -n 3 $(DEMO)/verdicts.jsonl
 
 test: .venv/has-dev
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile -rs
 
 lint: .venv/has-dev
 	$(BIN)/ruff check .
@@ -21,7 +21,6 @@ lint: .venv/has-dev
 
 benchmark: .venv/has-benchmark
 	$(BIN)/python benchmarks/peers.py $(DATA)
-	$(BIN)/python benchmarks/stopping.py $(DATA)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv

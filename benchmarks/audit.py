@@ -27,7 +27,7 @@ def trained(rows: Rows, vectors: str | None) -> Iterator[tuple[str, Any]]:
     peer = train_fasttext(rows)
     yield "fastText", lambda texts: peer.predict(peer.prepare(texts))
     yield "evidence", larm.Classifier().fit(*rows)
-    lstm = larm.LSTM(agent_hidden=0, hidden=32, time_penalty=0, learning_rate=0.01, epochs=3)
+    lstm = larm.LSTM(agent_hidden=0, time_penalty=0, learning_rate=0.01, epochs=6)
     yield "LSTM", larm.Classifier(lstm, vectors=vectors).fit(*rows)
 
 

@@ -100,7 +100,7 @@ def test_a_gap_teaches_the_shortcut_and_ignore_length_removes_it(gapped, gapped_
 
 
 def test_a_bias_that_length_outweighs_is_caught_but_a_bias_alone_is_not(gapped, gapped_test):
-    known = make_pipeline(TfidfVectorizer(binary=True, norm=None), LinearSVC())
+    known = make_pipeline(TfidfVectorizer(binary=True, norm=None), LinearSVC(C=0.01))
     known.fit([text[:80] for text in gapped.texts], gapped.labels)
 
     def leaning(per_word):

@@ -51,8 +51,15 @@ def test_parquet_keeps_the_types_of_its_columns(predict, model, tmp_path):
     assert found["confidence"].to_pylist() == model.classify(["goal", ""]).confidences.tolist()
 
 
-def test_plain_lines_are_texts_even_with_commas_quotes_and_blanks(predict):
-    lines = ['"Well, yes", he said', "", "shares fell, again", "goal"]
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ['"Well, yes", he said', "", "shares fell, again", "goal"],
+        ["Question?", "Oil prices rose"],
+        ["Question, how do I reset it", "Thanks, that worked", "Hi, my printer is broken"],
+    ],
+)
+def test_plain_lines_are_texts_even_with_commas_quotes_and_blanks(predict, lines):
     rows = map(json.loads, predict(stdin="\n".join(lines)).stdout.splitlines())
     assert [row["text"] for row in rows] == lines
 
@@ -62,6 +69,12 @@ def test_json_fields_that_come_late_are_kept_or_refused(predict, tmp_path, monke
     data = '{"text": "a"}\n' * 700 + '{"text": "b", "late": {"x": [1]}}\n'
     assert json.loads(predict(stdin=data).stdout.splitlines()[-1])["late"] == {"x": [1]}
     assert_refused(predict("-o", tmp_path / "out.csv", stdin=data), "write .jsonl")
+
+
+def test_parquet_never_changes_a_value_to_fit_its_column(predict, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "_BATCH_ROWS", 1)
+    data = '{"text": "a", "code": 1}\n{"text": "b", "code": "007"}\n'
+    assert_refused(predict("-o", tmp_path / "out.parquet", stdin=data), "'code' changes its type")
 
 
 @pytest.mark.parametrize("name", ["out.jsonl", "out.csv", "out.parquet"])

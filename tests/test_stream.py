@@ -153,3 +153,10 @@ def test_the_command_answers_before_its_input_ends(model, news, test):
     assert (
         json.loads(run_larm("stream", news / "news.larm", stdin="goal").stdout)["reason"] == "end"
     )
+
+
+def test_the_command_refuses_utf_16(news):
+    done = subprocess.run(
+        [*LARM, "stream", news / "news.larm"], input="a".encode("utf-16"), capture_output=True
+    )
+    assert (done.returncode, b"is UTF-16" in done.stderr) == (2, True)

@@ -62,6 +62,10 @@ FORMS = {
     "cr": CSV.replace("\n", "\r"),
     "sep line": "sep=;\r\n" + CSV.replace(",", ";"),
     "title rows": "Ticket export\nWeek 12,\n\n" + CSV,
+    "a title of two cells": "Support tickets, January 2024\n" + CSV,
+    "a title with a usual name": "Title,Tickets\nid,label,text\n"
+    + "".join(f"1,{a},{b}\n" for a, b in PAIRS),
+    "spaces before quotes": '"label", "text"\n' + "".join(f'"{a}", "{b}"\n' for a, b in PAIRS),
     "no header": BODY.replace(",", "|"),
     "blank rows": CSV.replace("\n", "\n\n,\n"),
     "trailing columns": CSV.replace("\n", ",,,\n"),
@@ -148,6 +152,47 @@ def test_text_that_spills_into_unnamed_columns_is_kept(read):
     assert "spill" in said
 
 
+def test_text_that_spills_in_many_rows_is_kept_too(read):
+    rows = "".join(f"{a},{b},{'and more' * (at % 2)},\n" for at, (a, b) in enumerate(PAIRS))
+    assert read("label,text,,\n" + rows)[0][:2] == [TEXTS[0], f"{TEXTS[1]},and more"]
+
+
+def test_a_shifted_row_is_refused_although_it_ends_in_an_empty_cell(read):
+    rows = "".join(f"{text},{label},\n" for label, text in PAIRS)
+    with pytest.raises(ValueError, match="line 14: 4 fields"):
+        read(f"text,label,notes\n{rows}Hello, it broke,NA,\n")
+
+
+def test_rows_inside_a_cell_are_reported_although_their_label_is_new(read):
+    said = read("label,text\n" + BODY * 100 + 'new,"Best ever\nnew,fine\nnew,I chose the 27"\n')[2]
+    assert "line 1,202: a quoted cell runs to line 1,204" in said
+
+
+def test_a_cell_that_equals_its_columns_name_is_data(read):
+    assert read(CSV + "NA,text\n")[:2] == ([*TEXTS, "text"], [*LABELS, "NA"])
+
+
+def test_one_early_bad_byte_does_not_garble_the_rest(read):
+    plain = CSV.replace("é", "e").encode() + b"NA,don\x92t\n" + b"NA,plain words\n" * 80_000
+    assert read(plain + "NA,日本語\n".encode())[0][-1] == "日本語"
+
+
+def test_missing_texts_and_suspect_folders_are_reported(read, tmp_path):
+    records = FORMS["json lines"] + '\n{"label": "NA", "other": "field"}'
+    assert "line 13 and on: 1 rows have no text" in read(records, "records")[2]
+    for name in "train/a/1", "train/b/1", "test/a/1", "test/b/rows.csv":
+        (tmp_path / "data" / name).parent.mkdir(parents=True)
+        (tmp_path / "data" / name).write_text("words")
+    said = read(None)[2]
+    assert "if the subfolders are the classes" in said
+    assert "rows.csv: to read its rows" in said
+
+
+def test_an_id_is_never_the_label(read):
+    with pytest.raises(ValueError, match="no column that may be the label"):
+        read("customerid,text\n" + BODY)
+
+
 def test_labels_are_taken_as_written(read):
     lines = "label,text\n01,a\n1,b\n,c\nSpam,d\nspam.,e\ne\u0301,f\né,g\n"
     _, labels, said = read(lines)
@@ -173,6 +218,14 @@ def test_a_model_remembers_its_columns_and_a_tiny_class_is_warned_of(cli, tmp_pa
     assert_refused(cli(*train, stdin=data), "1 'a', 2 'b', 3 'c'", "--text")
     assert "only one or two rows" in cli(*train, "--text", "c", stdin=data).stderr
     assert "text: c; label: b" in cli("test", tmp_path / "model", "-", stdin=data).stderr
+
+
+def test_text_takes_several_columns(cli, news):
+    done = cli(
+        "predict", news / "news.larm", "-", "--text", "a", "c", stdin="a,b,c\nthe,bank,goal\n"
+    )
+    assert (json.loads(done.stdout)["words_read"], "text: a + c" in done.stderr) == (2, True)
+    assert_refused(cli("predict", news / "news.larm", "a.csv", "b.csv"), "one argument too many")
 
 
 def test_a_text_column_is_not_taken_for_the_label(cli, news, tmp_path):

@@ -51,7 +51,7 @@ def classify(
         raise InputError(f"model must be a larm model or its file, not {model!r:.60}")
     loaded._rule(tolerance)  # Refused here, not in every task.
     names = [prefix + name for name in COLUMNS]
-    _check_columns(frame, text, names)
+    _check_frame(frame, text, names)
     kinds = [_LABEL_TYPES[kind] for kind in (type(loaded.classes.item(0)), float, int, int, str)]
     arrow_types, text_at = [arrow for _, arrow in kinds], frame.columns.index(text)
     # A worker process unpickles a broadcast value once, and keeps it.
@@ -70,7 +70,9 @@ def classify(
     return frame.mapInArrow(add_verdicts, types.StructType([*frame.schema.fields, *added]))
 
 
-def _check_columns(frame: DataFrame, text: str, added: list[str]) -> None:
+def _check_frame(frame: DataFrame, text: str, added: list[str]) -> None:
+    if ".connect." in type(frame).__module__:
+        raise InputError("Spark Connect cannot broadcast the model: use a classic Spark session")
     if text not in frame.columns:
         raise InputError(f"there is no column {text!r}: pass text= one of {frame.columns}")
     if not isinstance(kind := frame.schema[text].dataType, types.StringType):

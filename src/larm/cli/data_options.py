@@ -5,8 +5,9 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
+from larm.base.errors import InputError
 from larm.tables.table import Source
 
 
@@ -30,19 +31,26 @@ _FLAGS = {
     ),
     "sheet": _flag(str, "The sheet of a workbook.", metavar="NAME"),
 }
+_MORE = Annotated[list[str] | None, Argument(hidden=True, metavar="COLUMN")]
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
     """Add the flags to a command, and pass its `data` argument as a Source."""
 
     @wraps(command)
-    def with_flags(data: str, **arguments: Any) -> None:
+    def with_flags(data: str, more: list[str] | None, **arguments: Any) -> None:
+        if more and not arguments["text"]:
+            raise InputError(
+                f"{more[0]!r} is one argument too many: give one DATA, and repeat flags"
+            )
+        if more:  # --text title body
+            arguments["text"] = [*arguments["text"], *more]
         command(data=Source(data, **{name: arguments.pop(name) for name in _FLAGS}), **arguments)
 
     parameters = dict(inspect.signature(command).parameters)
     argument = parameters["data"].annotation.__metadata__[0]
     parameters["data"] = parameters["data"].replace(annotation=Annotated[str, argument])
-    for name, annotation in _FLAGS.items():
+    for name, annotation in {**_FLAGS, "more": _MORE}.items():
         parameters[name] = inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation
         )

@@ -19,7 +19,7 @@ TextColumns = Annotated[
     Option(
         "--text",
         metavar="COLUMN",
-        help="The text's column, by name or position. Repeat it to join several.",
+        help="The text's column, by name or position. Several are joined.",
     ),
 ]
 LabelColumn = Annotated[str | None, Option("--label", metavar="COLUMN", help="The label's column.")]

@@ -1,9 +1,11 @@
+import codecs
 import json
 import os
 import sys
 from dataclasses import asdict
 
 import larm
+from larm.base.errors import InputError
 from larm.cli import options
 from larm.cli.terminal import tell
 
@@ -14,6 +16,12 @@ def stream(model: options.ModelPath, tolerance: options.Tolerance = None) -> Non
     if sys.stdin.isatty():
         tell("Type the text; end it with Ctrl-D.", "dim")
     # os.read returns what has arrived, where a buffered read would wait for more.
-    while (chunk := os.read(sys.stdin.fileno(), 1 << 16)) and reading.feed(chunk) is None:
-        pass
+    chunks = iter(lambda: os.read(sys.stdin.fileno(), 1 << 16), b"")
+    for at, chunk in enumerate(chunks):
+        if at == 0 and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+            raise InputError(
+                "standard input is UTF-16: convert it to UTF-8, for instance with iconv"
+            )
+        if reading.feed(chunk):
+            break
     print(json.dumps(asdict(reading.close())))

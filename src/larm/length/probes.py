@@ -16,7 +16,7 @@ from larm.words.cropping import excerpt, head, repeated
 Outcome: TypeAlias = Literal["fail", "suspect", "pass", "truncated", "not_run"]
 
 _LEAST_TEXTS = 10
-_EXCERPT_WORDS, _EXCERPTS = 4, 1000
+_EXCERPT_WORDS, _EXCERPTS, _TINY_WORDS = 4, 1000, 16
 _LEAST_CHANGE = 0.01  # If a new second half changes fewer answers, the model does not read it.
 
 
@@ -31,7 +31,7 @@ LIMITS = {
     "join": Limits(0.10, 0.25),
     "repeat": Limits(0.15, 0.40),
     "share_shift": Limits(0.20, np.inf),
-    "even_mix": Limits(0.60, 0.70),
+    "even_mix": Limits(0.55, 0.65),
 }
 
 
@@ -107,7 +107,8 @@ class Prober:
             return " ".join(drawn[at] for at in self._rng.permutation(len(drawn)))
 
         pools, leanings = (excerpts(short), excerpts(long)), []
-        for label, pairs in (short, 1), (long, max(1, words // (2 * _EXCERPT_WORDS))):
+        for label, length in (short, min(_TINY_WORDS, words // 10)), (long, words):
+            pairs = max(1, length // (2 * _EXCERPT_WORDS))
             answers = self._subject.ask([mixed(pairs) for _ in range(calls // 2)])
             answers = answers[answers != UNANSWERED]
             if len(answers) < 2 * _LEAST_TEXTS:

@@ -3,13 +3,14 @@
 import asyncio
 import signal
 import socket
+import warnings
 from collections.abc import Callable
 from typing import Any
 
 import uvicorn
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from larm.base.errors import InputError
+from larm.base.errors import InputError, LarmWarning
 from larm.model.model import Model
 from larm.server.app import create_app
 from larm.server.guard import Guard, is_loopback
@@ -44,6 +45,7 @@ def run(
 ) -> None:
     host, port = listener.getsockname()[:2]
     model.explain("Compile now, not during a request.")
+    warnings.simplefilter("ignore", LarmWarning)  # Clients could fill the log with them.
     config = uvicorn.Config(
         create_app(model, Guard(key, is_loopback(host)), limits),
         http=_impatient_protocol(limits.idle_seconds),

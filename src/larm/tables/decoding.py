@@ -102,7 +102,10 @@ def _guess(head: bytes, name: str) -> str:
         raise InputError(f"{name} is not text, nor a format that larm reads: save it as CSV")
     text = codecs.getincrementaldecoder("utf-8")("surrogateescape").decode(head)
     strays = 0 if _first_stray(text) < 0 else len(_STRAY.findall(text))
-    if strays <= len(text) - len(text.encode("ascii", "ignore")) - strays:
+    if (
+        strays <= len(text) - len(text.encode("ascii", "ignore")) - strays
+        or strays < len(head) / 50_000
+    ):
         return "utf-8"
     if strays > 10 and len(re.findall(rb"[\x80-\xff]{2,}", head)) > max(
         strays / 12, len(head) / 100

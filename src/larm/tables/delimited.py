@@ -16,6 +16,8 @@ from larm.tables.profile import NUMBER, Profile
 from larm.tables.table import Row, Source, Table, notice, warn
 
 _HEAD_LINES = 1000
+_MANY_LINES = 6
+_INCH_MARK = re.compile(r'\d"')
 
 
 def read_delimited(lines: Iterator[str], source: Source) -> Table:
@@ -29,9 +31,8 @@ def read_delimited(lines: Iterator[str], source: Source) -> Table:
             2,
         )
     trial = guess_dialect(head, source)
-    delimiter, quote = trial.dialect
-    is_csv = source.format == "csv" or source.path.lower().endswith((".csv", ".csv.gz"))
-    if delimiter == ONE_COLUMN and not (trial.has_header or is_csv or source.header):
+    delimiter, quote, _ = trial.dialect
+    if delimiter == ONE_COLUMN and not (trial.has_header or source.is_called_csv or source.header):
         notice(f"{source.name}: read as one text a line; --format csv overrides this")
         return lines_table(chain(head, lines), source)
     if source.quote is None and quote != '"':
@@ -79,19 +80,28 @@ class _Records:
 
     def _check_not_merged(self) -> None:
         """An open quote that a later inch mark closes makes valid CSV, with rows inside a cell."""
-        if self._source.quote or self._width == 1:
+        if self._source.quote:
             return
-        if not (self._looks_like_a_row(self._taken[0]) and self._looks_like_a_row(self._taken[-1])):
+        lines = [line for line in self._taken if line.strip()]
+        is_marked = all(map(self._looks_like_a_row, (lines[0], lines[-1])))
+        if not (is_marked or self._is_shaped_like_rows(lines)):
             return
         last = self._line + len(self._taken) - 1
         cause = f"a quoted cell runs to line {last:,}, over lines that look like rows"
-        if all(self._looks_like_a_row(line) for line in self._taken if line.strip()):
+        if all(map(self._looks_like_a_row, lines)):
             raise csv.Error(cause)
         self._warn_once(f"{cause}: check for a quote that is not closed")
 
+    def _is_shaped_like_rows(self, lines: list[str]) -> bool:
+        """For rows with no value to know them by."""
+        widths = [line.count(self._dialect.delimiter) + 1 for line in lines]
+        if _INCH_MARK.search(lines[-1]) and lines[-1].count('"') == 1:
+            return min(widths) >= self._width
+        return self._width > 1 and len(lines) >= _MANY_LINES and set(widths) == {self._width}
+
     def _looks_like_a_row(self, line: str) -> bool:
         cells = line.rstrip("\r\n").split(self._dialect.delimiter)
-        return len(cells) >= self._width and any(
+        return len(cells) >= self._width > 1 and any(
             cell in profile.distinct
             or (profile.is_numeric and not profile.repeats and NUMBER.fullmatch(cell))
             for at, profile in self._marks.items()

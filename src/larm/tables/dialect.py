@@ -14,12 +14,14 @@ from larm.tables.table import Source
 ONE_COLUMN = "\x1f"  # a delimiter that no text has
 _DELIMITERS = ("\t", ",", ";", "|")
 _QUOTES = ('"', "'", "none", "backslash")
+_SENTENCE = re.compile(r"[.!?:]\s*$|^ \S+ ")
 _ESCAPED = re.compile(r'\\(["\\])')
 
 
 class Dialect(NamedTuple):
     delimiter: str
     quote: str = '"'  # one of _QUOTES; with "backslash", \" stands for a quote inside quotes
+    skips_spaces: bool = False  # between a delimiter and a quote
 
     def reader(self, lines: Iterable[str]) -> Any:
         csv.field_size_limit(MOST_CELL_CHARACTERS)
@@ -31,6 +33,7 @@ class Dialect(NamedTuple):
             lines,
             delimiter=self.delimiter,
             quotechar="'" if self.quote == "'" else '"',
+            skipinitialspace=self.skips_spaces,
             strict=True,
         )
 
@@ -58,13 +61,15 @@ def guess_dialect(head: list[str], source: Source) -> Trial:
     single = _try(head, Dialect(ONE_COLUMN, source.quote or '"'), source)
     if source.is_labelled:
         return best if best.fit > 0 else single
-    is_said = source.format == "csv" or re.search(r"\.[ct]sv(\.gz)?$", source.path.lower())
+    is_said = source.is_called_csv
     is_even = best.fit >= (0.6 if is_said else 0.9) and (is_said or len(best.rows) > 1)
     return best if is_even and not single.has_header and not _is_punctuation(best) else single
 
 
 def _best_quote(head: list[str], delimiter: str, source: Source) -> Trial:
-    best = _try(head, Dialect(delimiter, source.quote or '"'), source)
+    spaced = re.compile(rf'{re.escape(delimiter)} +"[^"]*"({re.escape(delimiter)}|\s*$)')
+    skips_spaces = sum(bool(spaced.search(line[:10_000])) for line in head) > len(head) / 2
+    best = _try(head, Dialect(delimiter, source.quote or '"', skips_spaces), source)
     if source.quote or not any(delimiter in line for line in head):
         return best
     text = "".join(line[:10_000] for line in head)
@@ -100,6 +105,10 @@ def _try(head: list[str], dialect: Dialect, source: Source) -> Trial:
     has_header = names_a_column(first, source) and (
         len(first) == width or not any(c[:1] == " " for c in first)
     )
+    if not (
+        source.is_labelled or source.is_called_csv
+    ):  # It may be a text that starts with a name.
+        has_header = has_header and not any(map(_SENTENCE.search, first))
     fitting = [(cells, lines) for cells, lines in rows if cells and len(cells) == width]
     fit = sum(lines for _, lines in fitting) / sum(lines for _, lines in rows)
     return Trial(has_header, fit, dialect, [cells for cells, _ in fitting])

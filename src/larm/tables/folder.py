@@ -1,6 +1,7 @@
 """A folder for each class, with a file for each text."""
 
 import warnings
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from larm.tables.decoding import decode
 from larm.tables.limits import MOST_CELL_CHARACTERS, too_long
 from larm.tables.table import Row, Source, Table, warn
 
+_TABLES = {".csv", ".tsv", ".jsonl"}
 _SYSTEM_NAMES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
 
 
@@ -21,14 +23,28 @@ def read_folder(source: Source) -> Table:
 
 
 def _rows(root: Path, source: Source) -> Iterator[Row]:
-    remarks = []
+    remarks, tables = [], []
+    subfolders: dict[str, set[str]] = defaultdict(set)
     for number, path in enumerate(_files(root, set()), 1):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
             text = _read(replace(source, path=str(path)))
         remarks += caught[:1]
         label, *inside = path.relative_to(root).parts
+        subfolders[label].update(inside[:-1][:1])
+        tables += [path] if not tables and _TABLES & set(path.suffixes) else []
         yield number, [path.relative_to(root).as_posix(), label if inside else None, text]
+    if tables:
+        warn(
+            f"each file in a folder is one text, also {tables[0]}: to read its rows, name that file"
+        )
+    kinds = [frozenset(names) for names in subfolders.values() if len(names) > 1]
+    if len(set(kinds)) < len(kinds) and source.is_labelled:
+        warn(
+            f"the classes are the folders right under {root}, although those hold the same "
+            "subfolders: if the subfolders are the classes, "
+            f"name {root / min(subfolders)} or another"
+        )
     if remarks:
         warn(f"the encoding of {len(remarks):,} files was guessed. The first: {remarks[0].message}")
 

@@ -6,11 +6,11 @@ CSV files and spreadsheets share this.
 from collections import Counter
 from collections.abc import Iterator
 from itertools import chain, islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from larm.base.errors import InputError
 from larm.tables.limits import MOST_COLUMNS
-from larm.tables.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES
+from larm.tables.names import LABEL_NAMES, TEXT_NAMES, TITLE_NAMES, is_id_name
 from larm.tables.profile import NUMBER, Profile
 from larm.tables.table import (
     HEAD_ROWS,
@@ -24,8 +24,15 @@ from larm.tables.table import (
     warn,
 )
 
-_MOST_TITLE_ROWS = 20
+_MOST_TITLE_ROWS, _MOST_WIDE_TITLES = 20, 3
 _KNOWN_NAMES = TEXT_NAMES | TITLE_NAMES | LABEL_NAMES
+
+
+class _Shape(NamedTuple):
+    header: list[Any] | None
+    may_spill: int  # up to so many fields
+    most_fields: int  # with empty ones at the end
+    delimiter: str
 
 
 def to_table(rows: Iterator[Row], source: Source, unit: str, delimiter: str) -> Table:
@@ -59,7 +66,11 @@ def to_table(rows: Iterator[Row], source: Source, unit: str, delimiter: str) -> 
     start = head.index(filled[first]) + has_header if first or has_header or width > 1 else 0
     # Cells beyond the last name may be the tail of a text, cut at its delimiters.
     may_spill = len(cells[first]) if Profile(body, width - 1).is_prose else width
-    table.rows = _regular(chain(head[start:], rows), table, header, may_spill, delimiter)
+    # Where the last column may be empty, an extra empty field means that the others have shifted.
+    padded = Counter(map(len, cells[first:])).most_common(1)[0][0]
+    most_fields = padded if any(_extent(row) < width for row in body) else MOST_COLUMNS
+    shape = _Shape(header, may_spill, most_fields, delimiter)
+    table.rows = _regular(chain(head[start:], rows), table, shape)
     return table
 
 
@@ -70,6 +81,12 @@ def names_a_column(cells: list[Any], source: Source) -> bool:
     )
 
 
+def _is_plainly_a_header(cells: list[Any], source: Source) -> bool:
+    """Two usual names, or one and an id's."""
+    names = [c for c in cells[:100] if names_a_column([c], source) or is_id_name(str(c)[:100])]
+    return len(set(names)) > 1 and names_a_column(cells, source)
+
+
 def _extent(cells: list[Any]) -> int:
     """The number of cells up to the last that is filled."""
     return next((at for at in range(len(cells), 0, -1) if not is_blank(cells[at - 1])), 0)
@@ -78,6 +95,11 @@ def _extent(cells: list[Any]) -> int:
 def _first_row(rows: list[list[Any]], source: Source) -> tuple[int, bool]:
     """Where the table starts, after any title rows, and whether that row is a header."""
     usual = Counter(map(_extent, rows[-HEAD_ROWS // 2 :][::-1])).most_common(1)[0][0]
+    for at, cells in enumerate(rows[:_MOST_TITLE_ROWS] if source.header is not False else []):
+        if _is_plainly_a_header(cells, source):
+            return at, True
+        if _recurs(cells, rows[at + 1 :]) or (_extent(cells) == usual and at >= _MOST_WIDE_TITLES):
+            break
     first = 0
     for at, cells in enumerate(rows[: min(_MOST_TITLE_ROWS, len(rows) - 1)]):
         count = sum(not is_blank(cell) for cell in cells)
@@ -86,7 +108,13 @@ def _first_row(rows: list[list[Any]], source: Source) -> tuple[int, bool]:
             cells, rows[at + 1 :]
         )
         is_index_header = count == 1 and is_blank(cells[0]) and _extent(cells) == usual
-        if not is_title or is_index_header or (count > 1 and names_a_column(cells, source)):
+        is_id = NUMBER.fullmatch(str(cells[0])) and len(cells) == usual
+        if (
+            not is_title
+            or is_id
+            or is_index_header
+            or (count > 1 and names_a_column(cells, source))
+        ):
             break
         first = at + 1
     if source.header is not None:
@@ -125,14 +153,15 @@ def _is_header(cells: list[Any], below: list[list[Any]], source: Source) -> bool
 def _width(header: list[Any], body: list[list[Any]]) -> int:
     """The columns that count: those with a name, and those that are filled in many rows."""
     extents = sorted(map(_extent, body))
-    common = extents[len(extents) * 4 // 5] if extents else 0
+    is_after_text = any(header) and Profile(body, _extent(header) - 1).is_prose
+    # What follows a text in some rows only is its tail.
+    common = extents[int(len(extents) * (0.05 if is_after_text else 0.8))] if extents else 0
     return max(_extent(header), min(common, len(header) or len(body[0])))
 
 
-def _regular(
-    rows: Iterator[Row], table: Table, header: list[Any] | None, may_spill: int, delimiter: str
-) -> Iterator[Row]:
+def _regular(rows: Iterator[Row], table: Table, shape: _Shape) -> Iterator[Row]:
     """Rows of exactly the table's width."""
+    header, may_spill, most_fields, delimiter = shape
     width, oddities = len(table.columns), Counter[str]()
     first_at: dict[str, int] = {}
 
@@ -154,7 +183,7 @@ def _regular(
                 yield number, cells[:1]
             else:
                 note("copies of the header were skipped", number)
-        elif len(cells) >= width >= extent:
+        elif max(most_fields, width) >= len(cells) >= width >= extent:
             yield number, cells[:width]
         elif width < extent <= may_spill:
             note(
@@ -165,7 +194,7 @@ def _regular(
             yield number, [*cells[: width - 1], delimiter.join(tail)]
         else:
             raise InputError(
-                f"{table.where(number)}: {len(cells) if len(cells) < width else extent} fields, "
+                f"{table.where(number)}: {extent if extent > width else len(cells)} fields, "
                 "where "
                 f"the table has {width}. Put quotes around cells that hold the delimiter or a line "
                 "break, or say how the file is written with --delimiter, --quote or --format."

@@ -15,9 +15,8 @@ LABEL_NAMES = {
 _ID_NAME = re.compile(
     r"(?i)(.*[\W_])?(id|uuid|guid|key|idx|no|nr|number|num)\.?|index|row|#|unnamed: 0"
 )
+_THINGS = "user|customer|client|account|order|product|item|case|ticket|message|review|row|doc"
 
 
 def is_id_name(name: str) -> bool:
-    return bool(
-        _ID_NAME.fullmatch(name) or re.fullmatch(r".*[a-z]I[dD]|(user|ticket|row|doc)id", name)
-    )
+    return bool(_ID_NAME.fullmatch(name) or re.fullmatch(f".*[a-z]I[dD]|(?i:({_THINGS})id)", name))

@@ -1,7 +1,7 @@
 """Parquet, a batch at a time."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -13,6 +13,7 @@ from larm.tables.limits import check_expansion
 from larm.tables.table import Row, Source, Table, unique_names
 
 _BATCH = 1024
+_NUMBERS = {pyarrow.int64(), pyarrow.float64()}
 
 
 def read_parquet(path: Path, source: Source) -> Table:
@@ -53,23 +54,19 @@ def parquet_writer(
     writer: Any = None
 
     def column(name: str, values: Sequence[Any], kind: Any) -> Any:
-        try:
-            array = pyarrow.array(values, known_types.get(name))
-            if (
-                kind is None
-                and not pyarrow.types.is_null(array.type)
-                and not pyarrow.types.is_struct(array.type)
+        if name in known_types:
+            return pyarrow.array(values, known_types[name])
+        with suppress(pyarrow.ArrowException, OverflowError, UnicodeError):
+            array = pyarrow.array(values)
+            is_null = pyarrow.types.is_null(array.type)
+            if kind is None and not (is_null or pyarrow.types.is_struct(array.type)):
+                return array
+            if kind is not None and (
+                is_null or array.type == kind or {array.type, kind} == _NUMBERS
             ):
-                return array
-            if name in known_types or kind not in (None, pyarrow.string()):
-                return array.cast(kind or array.type)
-            if array.type == kind:
-                return array
-        except (pyarrow.ArrowException, OverflowError, UnicodeError):
-            if kind not in (None, pyarrow.string()):
-                raise InputError(
-                    f"{name!r} changes its type late in the input: write .jsonl or .csv"
-                ) from None
+                return array.cast(kind)  # Fails if a value would change.
+        if kind not in (None, pyarrow.string()):
+            raise InputError(f"{name!r} changes its type late in the input: write .jsonl or .csv")
         return pyarrow.array([*map(as_text, values)], pyarrow.string())
 
     def write(columns: dict[str, Sequence[Any]]) -> None:

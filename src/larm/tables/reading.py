@@ -79,8 +79,11 @@ def read_labelled(
             f"{len(unlabelled):,} rows without a label were skipped"
         )
         rows = [row for row, label in zip(rows, labels, strict=True) if label is not None]
+    texts = [_text(table, row, text_at) for row in rows]
+    if empty := [number for (number, _), text in zip(rows, texts, strict=True) if not text]:
+        warn(f"{table.where(empty[0])} and on: {len(empty):,} rows have no text, and were kept")
     return Labelled(
-        [_text(table, row, text_at) for row in rows],
+        texts,
         _of_one_type([label for label in labels if label is not None]),
         columns,
         {flag: [cells[at] for _, cells in rows] for flag, at in extra_at.items()},
@@ -141,7 +144,12 @@ def _text(table: Table, row: Row, text_at: list[int]) -> str:
 def _label(table: Table, number: int, cell: Any) -> Label | None:
     if isinstance(cell, list) and len(cell) <= 1:
         cell = cell[0] if cell else None
-    if isinstance(cell, list | dict):
+    if isinstance(cell, dict):
+        raise InputError(
+            f"{table.where(number)}: the label is an object. Give one record for each row, as "
+            "pandas does with to_json(orient='records'), and a plain value as its label."
+        )
+    if isinstance(cell, list):
         raise InputError(f"{table.where(number)} has several labels, and {MULTI_LABEL}")
     if is_blank(cell):
         return None

@@ -32,6 +32,11 @@ class Source:
     def name(self) -> str:
         return "standard input" if self.path == "-" else self.path
 
+    @property
+    def is_called_csv(self) -> bool:
+        name = self.path.lower().removesuffix(".gz")
+        return self.format == "csv" or name.endswith((".csv", ".tsv"))
+
 
 @dataclass
 class Table:
