@@ -1,5 +1,6 @@
 """The compiled LSTM, stopping early, against the same weights in PyTorch on whole texts."""
 
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -40,7 +41,7 @@ def main() -> None:
     def compiled(tolerance: float | None) -> object:
         return model.classify(test.texts, tolerance, threads=1).labels
 
-    works = {
+    works: dict[str, Callable[[], object]] = {
         "PyTorch, whole texts": in_pytorch,
         "compiled, whole texts": partial(compiled, 0),
         "compiled, stopping": partial(compiled, None),

@@ -23,7 +23,7 @@ READERS = {
 
 
 def ticket(rng: random.Random, label: str, words: int) -> str:
-    pool = TOPICS[label].split() * 4 + FILLER.split() * 8 + " ".join(TOPICS.values()).split()
+    pool = TOPICS[label].split() * 12 + FILLER.split() * 12 + " ".join(TOPICS.values()).split()
     return " ".join(rng.choices(pool, k=words))
 
 
@@ -33,7 +33,7 @@ def main() -> None:
     labels = list(TOPICS) * 500
     texts = [ticket(rng, label, rng.randint(10, 50)) for label in labels]
     samples = ["", "zzz", "ÜBERWEISUNG €20, 退款!", *(ticket(rng, label, 60) for label in TOPICS)]
-    streamed = ("the my a was " * 6 + "Überweisung 📦 " + samples[-1]).encode()
+    streamed = ("my card was charged twice " * 7 + "Überweisung 📦 " + samples[-1]).encode()
     cut = streamed.index("📦".encode()) + 2
     for name, reader in READERS.items():
         model = (

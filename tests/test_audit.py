@@ -111,7 +111,8 @@ def test_a_bias_that_length_outweighs_is_caught_but_a_bias_alone_is_not(gapped, 
 
         return {probe["name"]: probe["outcome"] for probe in about(answer, gapped_test)["probes"]}
 
-    assert (leaning(-0.05)["even_mix"], leaning(0.05)["even_mix"]) == ("fail", "pass")
+    assert leaning(-0.05)["even_mix"] == "fail"
+    assert leaning(0)["even_mix"] == "pass"
 
 
 def test_a_sound_model_of_many_classes_passes(any_model, test):

@@ -7,7 +7,7 @@ import subprocess
 from contextlib import suppress
 
 import pytest
-from helpers import LARM, accuracy, assert_refused
+from helpers import LARM, accuracy, assert_refused, run_larm
 
 import larm
 
@@ -131,6 +131,12 @@ def test_a_terminal_gets_a_progress_bar(news, tmp_path):
                 shown += chunk
     os.close(screen)
     assert b"Training" in shown
+
+
+def test_a_locale_without_a_labels_characters_still_shows_it(tmp_path):
+    larm.Classifier(tolerance=0).fit(["a", "b"], ["中", "x"]).save(tmp_path / "model")
+    done = run_larm("info", tmp_path / "model", env=os.environ | {"PYTHONIOENCODING": "ascii"})
+    assert r"\u4e2d" in done.stdout
 
 
 def test_max_size_bounds_the_file(cli, news, tmp_path):

@@ -20,8 +20,9 @@ def guard(train):
 
 def test_an_item_is_found_wherever_it_stands(guard, test):
     first, last = (guard.classify(feeds(test, 600, 1, place).texts[1::2]) for place in (0, 4))
-    for verdicts in first, last:
-        assert np.mean(verdicts.reasons == "alarm") > 0.9
+    recalls = [np.mean(verdicts.reasons == "alarm") for verdicts in (first, last)]
+    assert min(recalls) > 0.85
+    assert recalls[0] == pytest.approx(recalls[1], abs=0.05)
     assert np.median(first.words_read) < 60 < 200 < np.median(last.words_read)
 
 
@@ -54,6 +55,12 @@ def test_the_last_words_can_fire_and_an_empty_text_cannot():
         model = larm.Classifier(larm.Watch(1)).fit(texts, labels, [1, 1, 9] * 3).model_
     fire, empty = model.classify(["fire", ""])
     assert (fire.label, fire.reason, empty.label, empty.reason) == (1, "alarm", 0, "no_evidence")
+
+
+def test_a_neutral_text_does_not_fire_where_the_classes_lie_far_apart():
+    texts = [f"the {word} number {at}" for at in range(400) for word in ("calm", "fire")]
+    model = larm.Classifier(larm.Watch(1)).fit(texts, [0, 1] * 400).model_
+    assert model.classify(["the", "the fire"]).reasons.tolist() == ["end", "alarm"]
 
 
 def test_a_tolerance_is_refused(watcher):

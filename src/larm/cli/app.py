@@ -1,5 +1,6 @@
 """The commands, and how their failures reach the user."""
 
+import io
 import sys
 import warnings
 from collections.abc import Callable
@@ -75,6 +76,8 @@ for _command in (train, predict, test, audit, explain, stream, serve, info, repr
 
 
 def run() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # The locale may lack a label's characters.
+        sys.stdout.reconfigure(errors="backslashreplace")
     warnings.showwarning = show_warning
     try:
         app(prog_name="larm")

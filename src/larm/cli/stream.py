@@ -1,8 +1,9 @@
 import codecs
+import io
 import json
-import os
 import sys
 from dataclasses import asdict
+from typing import cast
 
 import larm
 from larm.base.errors import InputError
@@ -15,8 +16,8 @@ def stream(model: options.ModelPath, tolerance: options.Tolerance = None) -> Non
     reading = larm.load(model).stream(tolerance)
     if sys.stdin.isatty():
         tell("Type the text; end it with Ctrl-D.", "dim")
-    # os.read returns what has arrived, where a buffered read would wait for more.
-    chunks = iter(lambda: os.read(sys.stdin.fileno(), 1 << 16), b"")
+    # read1 returns what has arrived, where read would wait for more.
+    chunks = iter(cast(io.BufferedReader, sys.stdin.buffer).read1, b"")
     for at, chunk in enumerate(chunks):
         if at == 0 and chunk.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
             raise InputError(

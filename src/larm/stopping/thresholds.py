@@ -71,18 +71,18 @@ def alarm_thresholds(peaks: Floats, false_alarms: float) -> Floats:
 
     Each label gets as many of the false alarms, so a weak one is not drowned by a strong one.
     """
-    allowed = max(0, int(allowed_losses(np.array(len(peaks)), false_alarms, share_spent=1)))
+    allowed = max(0, int(allowed_losses(np.array(len(peaks)), false_alarms)))
     descending = -np.sort(-peaks, axis=0)
     ranks = range(min(allowed, len(peaks) - 1) + 1)
     passing = bisect_right(ranks, allowed, key=lambda at: (peaks > descending[at]).any(1).sum())
     return np.asarray(descending[passing - 1])
 
 
-def allowed_losses(texts: Ints, tolerance: float, share_spent: float = _SHARE_SPENT) -> Ints:
+def allowed_losses(texts: Ints, tolerance: float) -> Ints:
     """The most losses among so many texts that pass the test; -1 if even none would not."""
     quantile = binom.ppf(RISK, texts, tolerance)
     passing = quantile - (binom.cdf(quantile, texts, tolerance) > RISK)
-    return np.asarray(np.minimum(passing, share_spent * tolerance * texts + 1e-9), np.int64)
+    return np.asarray(np.minimum(passing, _SHARE_SPENT * tolerance * texts + 1e-9), np.int64)
 
 
 def first_stops(asks: Asks, thresholds: Floats) -> Ints:

@@ -23,7 +23,7 @@ def read_folder(source: Source) -> Table:
 
 
 def _rows(root: Path, source: Source) -> Iterator[Row]:
-    remarks, tables = [], []
+    remarks, tables = [], list[Path]()
     subfolders: dict[str, set[str]] = defaultdict(set)
     for number, path in enumerate(_files(root, set()), 1):
         with warnings.catch_warnings(record=True) as caught:

@@ -16,7 +16,7 @@ from larm.base.tensors import Tensors, frozen, prefixed, take, under
 from larm.readers.evidence import reader as evidence
 from larm.readers.loop import Job, read_texts
 
-HOP = 20  # A window starts every so many words, and is twice as long.
+HOP = 16  # A window starts every so many words, and is twice as long.
 _NO_PEAK = -10.0  # far below any lead
 
 
@@ -140,17 +140,23 @@ def _judge(
     older = 2 * lane + (words - 1 + HOP) // HOP % 2
     _, _, mass = evidence.judge(weights.windows, state.windows, older, leads)
     state.has_evidence[lane] |= mass + whole_mass > 0
+    # A text's first few words are noisy, so they count in full only if no more follow.
+    trust, bias = np.sqrt(np.float32(min(words, HOP) / HOP)), weights.windows.bias
+    best_score = np.float32(0)
     for at in range(len(weights.watched)):
-        peak = state.peaks[lane, at]
+        peak = lasting = state.peaks[lane, at]
         if mass > 0:
-            peak = max(peak, leads[1 + at] - leads[0])
+            lead, prior = leads[1 + at] - leads[0], bias[1 + at] - bias[0]
+            peak = max(peak, lead)
+            lasting = max(lasting, min(lead, prior + trust * (lead - prior)))
         if words % evidence.SHORT_STRIDE == 0:  # Where a piece happens to end must leave no trace.
-            state.peaks[lane, at] = peak
+            state.peaks[lane, at] = lasting
+        stop_score = max(stop_score, lasting - weights.thresholds[at])
         score = peak - weights.thresholds[at]
         score += weights.jumps[at] * (score > 0)
         scores[weights.watched[at]] = score
-        if score > stop_score:
-            choice, stop_score = weights.watched[at], score
+        if score > best_score:
+            choice, best_score = weights.watched[at], score
     return choice, stop_score, np.float32(state.has_evidence[lane])
 
 

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from larm.base.arrays import Bools, Floats, Ints
+from larm.base.arrays import Floats, Ints
 from larm.base.errors import InputError, LarmWarning
 from larm.base.progress import Progress
 from larm.base.tensors import prefixed
@@ -20,6 +20,8 @@ from larm.readers.watch.windows import choose_windows
 from larm.stopping.ladder import rows_needed
 from larm.stopping.probabilities import fit_temperature
 from larm.stopping.thresholds import alarm_thresholds
+
+_WEAKEST = 0.01
 
 
 def fit(data: TrainingSet, alarms: Alarms, rng: np.random.Generator, progress: Progress) -> Fit:
@@ -51,7 +53,7 @@ def fit(data: TrainingSet, alarms: Alarms, rng: np.random.Generator, progress: P
     scores = np.vstack(
         [whole_text_scores(r, data.texts[at], len(data.classes), threads) for r, at in held_out]
     )
-    thresholds = _thresholds(scores[:, watched], ~np.isin(data.labels[rows], watched), alarms)
+    thresholds = _thresholds(scores[:, watched], data.labels[rows], alarms)
     scores[:, watched] -= thresholds
     jumps = _jumps(scores, data.labels[rows], data.weights[rows], watched)
     return Fit(*readers(thresholds, jumps), choices, alarms)
@@ -78,7 +80,8 @@ def _fit_unwatched(
     return [final, *by_fold]
 
 
-def _thresholds(peaks: Floats, is_other: Bools, alarms: Alarms) -> Floats:
+def _thresholds(peaks: Floats, labels: Ints, alarms: Alarms) -> Floats:
+    is_other = ~np.isin(labels, alarms.watched)
     others, needed = int(is_other.sum()), rows_needed(alarms.false_alarms)
     if others < needed:
         warnings.warn(
@@ -90,7 +93,15 @@ def _thresholds(peaks: Floats, is_other: Bools, alarms: Alarms) -> Floats:
         )
     if not others:
         return np.zeros(peaks.shape[1], np.float32)
-    return alarm_thresholds(peaks[is_other], alarms.false_alarms)
+    thresholds = alarm_thresholds(peaks[is_other], alarms.false_alarms)
+    # Where the classes lie far apart, a threshold that hugs the other texts would let any neutral
+    # text fire. Half-way to the weakest watched texts costs next to no recall.
+    for at, label in enumerate(alarms.watched):
+        found = peaks[(labels == label) & (peaks[:, at] > thresholds[at]), at]
+        if len(found):
+            halfway = (thresholds[at] + np.quantile(found, _WEAKEST)) / 2
+            thresholds[at] = max(thresholds[at], min(halfway, 0))
+    return thresholds
 
 
 def _jumps(scores: Floats, labels: Ints, weights: Floats, watched: Ints) -> Floats:
