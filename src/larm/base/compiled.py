@@ -86,7 +86,7 @@ class _Announcer(event.Listener):  # type: ignore[misc]
             self.is_said = True
             logging.getLogger("larm").warning(
                 "larm is compiling its loops for this machine. %s",
-                "Later runs start at once."
+                "That takes some seconds, and is kept for later runs."
                 if is_cached
                 else "To keep them for later runs, set NUMBA_CACHE_DIR to a writable folder.",
             )

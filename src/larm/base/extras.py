@@ -15,7 +15,7 @@ _MODULES = {
 def require(extra: str, purpose: str) -> None:
     if missing := [module for module in _MODULES[extra] if find_spec(module) is None]:
         raise MissingExtraError(
-            f"{purpose} needs {' and '.join(missing)}. Install larm's extra {extra}: in its "
+            f"{purpose} needs {', '.join(missing)}. Install larm's extra {extra}: in its "
             f'checkout, pip install ".[{extra}]"; from elsewhere, add [{extra}] to its name, as in '
             f'pip install "larm[{extra}] @ git+URL"'
         )

@@ -66,7 +66,10 @@ def print_table(rows: list[list[str]], header: list[str] | None = None) -> None:
         table.add_column(title, justify="right" if header and at else "left", overflow="fold")
     for row in rows:
         table.add_row(*map(plain, row))
-    console().print(table)
+    screen = console()
+    with screen.capture() as captured:
+        screen.print(table)
+    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")  # Padding would wrap in logs.
 
 
 def show(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
