@@ -28,6 +28,15 @@ def test_every_input_column_is_carried_and_none_is_overwritten(predict):
     assert (first["text"], second["reason"]) == ("=SUM(1)\u2028goal", "no_evidence")
 
 
+def test_odd_values_stay_valid_json(predict):
+    data = '{"text": "a", "n": NaN}\n{"text": "\\ud800", "n": [NaN, 99999999999999999999999]}\n'
+    rows = [json.loads(line) for line in predict(stdin=data).stdout.splitlines()]
+    assert [(row["text"], row["n"]) for row in rows] == [
+        ("a", None),
+        ("\ud800", [None, 10**23 - 1]),
+    ]
+
+
 def test_csv_cannot_run_as_a_formula_but_numbers_stay_numbers(predict, tmp_path):
     predict("-o", tmp_path / "out.csv", stdin=DATA)
     with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:

@@ -1,3 +1,4 @@
+import json
 import multiprocessing
 import os
 import shutil
@@ -40,6 +41,6 @@ def test_without_a_folder_to_cache_in_it_compiles_and_says_so(news, tmp_path):
     done = run_larm(
         "predict", news / "news.larm", stdin="goal\n", cwd=tmp_path, env=os.environ | nowhere
     )
-    assert '"label": "sports"' in done.stdout
+    assert json.loads(done.stdout)["label"] == "sports"
     assert done.stderr.count("larm is compiling") == 1
     assert "NUMBA_CACHE_DIR" in done.stderr

@@ -17,6 +17,7 @@ _MARKS = {
     codecs.BOM_UTF16_BE: "utf-16",
     codecs.BOM_UTF8: "utf-8",
 }
+_NOT_LINE_ENDS = "\v\f\x1c\x1d\x1e\x85\u2028\u2029"  # but splitlines takes them for such
 _STRAY = re.compile("[\udc80-\udcff]")
 # A stray byte as Windows means it. The five that cp1252 lacks stay as in Latin-1.
 _AS_CP1252 = {0xDC00 + b: bytes([b]).decode("cp1252", "ignore") or chr(b) for b in range(128, 256)}
@@ -68,13 +69,19 @@ def _line_lists(texts: Iterator[str], name: str) -> Iterator[list[str]]:
     for text in texts:
         open_line.append(text)
         if "\n" in text or "\r" in text:
-            lines = io.StringIO("".join(open_line), newline="").readlines()
+            lines = _lines_of("".join(open_line))
             open_line = [lines.pop()]  # Even a final CR may be half of a line end.
             count += len(lines)
             yield lines
         if sum(map(len, open_line)) > MOST_CELL_CHARACTERS:
             raise too_long(f"{name}, line {count + 1:,}")
-    yield io.StringIO("".join(open_line), newline="").readlines()
+    yield _lines_of("".join(open_line))
+
+
+def _lines_of(text: str) -> list[str]:
+    if any(character in text for character in _NOT_LINE_ENDS):
+        return io.StringIO(text, newline="").readlines()
+    return text.splitlines(keepends=True)  # several times faster
 
 
 def _first_stray(text: str) -> int:

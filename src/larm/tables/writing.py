@@ -4,14 +4,15 @@ import csv
 import gzip
 import io
 import json
-import math
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from json.encoder import encode_basestring
+from itertools import repeat
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
+
+import orjson
 
 from larm.base.errors import InputError
 from larm.base.files import atomic_write
@@ -21,7 +22,8 @@ Write: TypeAlias = Callable[[dict[str, Sequence[Any]]], None]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 _FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
-_LINE_BREAKS = ("\x85", "\u2028", "\u2029")  # to some readers of lines
+# These end a line to some readers of lines.
+_LINE_BREAKS = {c.encode(): b"\\u%04x" % ord(c) for c in "\x85\u2028\u2029"}
 
 
 def output_format(path: Path | None) -> str:
@@ -71,36 +73,28 @@ def _with_fixed_columns(write: Write) -> Write:
 
 
 def _write_json_lines(file: BinaryIO, columns: dict[str, Sequence[Any]]) -> None:
-    # A column at a time is several times faster than json.dumps for each row.
-    keys = (encode_basestring(name).replace("%", "%%") for name in columns)
-    template = "{" + ", ".join(f"{key}: %s" for key in keys) + "}\n"
-    text = "".join(map(template.__mod__, zip(*map(_as_json, columns.values()), strict=True)))
-    for character in _LINE_BREAKS:
-        text = text.replace(character, f"\\u{ord(character):04x}")
-    file.write(text.encode(errors="backslashreplace"))  # A lone surrogate becomes its JSON escape.
+    rows = map(zip, repeat(list(columns)), zip(*columns.values(), strict=True))
+    content = bytearray()
+    for row in map(dict, rows):  # Each result holds a large buffer, so none is kept.
+        content += _as_json(row)
+        content += b"\n"
+    for raw, escaped in _LINE_BREAKS.items():
+        if raw[-1] in content:  # Looking for one byte is far quicker.
+            content = content.replace(raw, escaped)
+    file.write(content)
 
 
-def _as_json(values: Sequence[Any]) -> Iterator[str]:
-    types = set(map(type, values))
-    if types == {str}:
-        return map(encode_basestring, values)
-    if types == {int} or (types == {float} and math.isfinite(sum(values))):
-        return map(repr, values)
-    return (json.dumps(_finite(value), ensure_ascii=False, default=str) for value in values)
-
-
-def _finite(value: Any) -> Any:
-    """JSON has no NaN."""
-    if isinstance(value, dict):
-        return {key: _finite(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [*map(_finite, value)]
-    return None if isinstance(value, float) and not math.isfinite(value) else value
+def _as_json(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, str)
+    except orjson.JSONEncodeError:  # A lone surrogate, or a huge integer. JSON has no NaN.
+        finite = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
+        return json.dumps(finite).encode()
 
 
 def _as_text(value: Any) -> str | None:
     if isinstance(value, dict | list):
-        return next(_as_json([value]))
+        return _as_json(value).decode()
     return None if value is None else str(value).encode(errors="backslashreplace").decode()
 
 
