@@ -92,7 +92,7 @@ def plot(results: dict[str, list[Result]], path: Path) -> None:
     for ax, (title, found) in zip(axes, results.items(), strict=False):
         for name, score, speed in found:
             at = names.index(name)
-            dots[name] = ax.scatter(speed, 100 * score, 70, colours[at], "soo^vD"[at])
+            dots[name] = ax.scatter(speed, 100 * score, 70, colours[at], marker="soo^vD"[at])
         ax.set(title=title, xscale="log")
         ax.margins(0.12)
         ax.grid(alpha=0.25)
