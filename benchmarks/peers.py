@@ -59,7 +59,7 @@ def compare(name: str, test: Rows, fast: list[Contender], slow: list[Contender])
             f"{early / whole:.0%}" if contender.name == "larm" else "",
             f"{contender.training_seconds:.1f}",
             f"{float(f'{speed:.3g}'):,.0f}",
-            f"{speed / speeds[0]:.2g}" if speed < 10 * speeds[0] else f"{speed / speeds[0]:.0f}",
+            f"{speed / speeds[0]:.2g}" if speed < speeds[0] else f"{speed / speeds[0]:.1f}",
             f"{contender.size / 1e6:.1f}",
         )
     return results
