@@ -10,7 +10,7 @@ from larm.words.texts import Texts
 
 _LANES = 8
 # In units of text. A piece is worth a thread's start, yet short enough to interrupt.
-_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 17, 1 << 22
+_SMALLEST_PIECE, _LARGEST_PIECE = 1 << 17, 1 << 20
 
 
 def read(

@@ -30,7 +30,7 @@ def place(key: np.uint64, size: int) -> np.uint64:
 @helper
 def slot_of(key: np.uint64, pilots: Ints, slots: int) -> np.uint64:
     """The only slot that can hold a key."""
-    return _displace(key, pilots[place(key, len(pilots))], slots)
+    return displace(key, pilots[place(key, len(pilots))], slots)
 
 
 def scramble_all(values: Hashes) -> Hashes:
@@ -84,7 +84,7 @@ def assign_slots(keys: Hashes) -> tuple[Ints, Ints, int]:
 
 
 @helper
-def _displace(key: np.uint64, pilot: int, slots: int) -> np.uint64:
+def displace(key: np.uint64, pilot: int, slots: int) -> np.uint64:
     return place(scramble(key ^ (np.uint64(pilot) * _ODD)), slots)
 
 
@@ -104,7 +104,7 @@ def _find_pilots(
         for pilot in range(1 << 16):
             at = first
             while at < end:
-                slots[at] = _displace(keys[at], pilot, len(taken))
+                slots[at] = displace(keys[at], pilot, len(taken))
                 if taken[slots[at]]:
                     break
                 taken[slots[at]] = True

@@ -15,7 +15,7 @@ from larm.base.compiled import helper, kernel, signed
 from larm.base.simd import add_scaled, padded, prefetch
 from larm.base.tensors import Tensors, take
 from larm.readers.loop import Job, read_texts
-from larm.words.vocabulary import find_slots, scramble, slot_of
+from larm.words.vocabulary import displace, find_slots, place, scramble
 
 LEVELS = 127  # A feature's largest weight is stored as this.
 STRIDES = SHORT_STRIDE, LONG_STRIDE = 4, 8  # words between two questions to the Agent
@@ -130,17 +130,20 @@ def reset(weights: Weights, state: State, lane: int) -> None:
 @helper
 def fetch(weights: Weights, state: State, lane: int, words: Hashes, count: int) -> None:
     previous, keys, slots = state.tallies[lane].previous, state.keys[lane], state.slots[lane]
-    row_size = weights.heads.strides[0]
     for at in range(count):
         word = words[at]
-        for half, key in enumerate((scramble(word), pair_key(previous, word))):
-            slot = slot_of(key, weights.pilots, len(weights.heads))
-            keys[2 * at + half], slots[2 * at + half] = key, slot
-            row = signed(weights.table.ctypes.data) + signed(slot) * row_size
-            prefetch(row)
-            prefetch(row + row_size - 1)
-        previous = word
+        keys[2 * at], keys[2 * at + 1], previous = scramble(word), pair_key(previous, word), word
     state.tallies[lane].previous = previous
+    # `slot_of` in two passes, so that the waits for the pilots overlap.
+    for at in range(2 * count):
+        slots[at] = place(keys[at], len(weights.pilots))
+        prefetch(signed(weights.pilots.ctypes.data) + signed(slots[at]) * weights.pilots.itemsize)
+    row_size = weights.heads.strides[0]
+    for at in range(2 * count):
+        slots[at] = slot = displace(keys[at], weights.pilots[slots[at]], len(weights.heads))
+        row = signed(weights.table.ctypes.data) + signed(slot) * row_size
+        prefetch(row)
+        prefetch(row + row_size - 1)
 
 
 @helper
