@@ -46,7 +46,12 @@ def test_a_malformed_file_names_its_line(tmp_path, content, message):
 
 
 @pytest.mark.parametrize(
-    "reader", ["evidence", larm.LSTM(hidden=8, learning_rate=0.03, batch_size=8, epochs=5)]
+    "reader",
+    [
+        "evidence",
+        larm.Watch("beast", false_alarms=0.05),
+        larm.LSTM(hidden=8, learning_rate=0.03, batch_size=8, epochs=5),
+    ],
 )
 def test_a_model_knows_words_that_only_the_vectors_had(tmp_path, reader):
     rng, path = np.random.default_rng(0), tmp_path / "vectors.txt"
@@ -56,8 +61,11 @@ def test_a_model_knows_words_that_only_the_vectors_had(tmp_path, reader):
         f"{name} {' '.join(map(str, row))}\n" for name, row in zip(names, vectors, strict=True)
     )
     path.write_text("".join(lines))
+    tolerance = 0.01 if isinstance(reader, larm.Watch) else 0
     labels = [name[:5] for name in names]
-    classifier = larm.Classifier(reader, tolerance=0, vectors=path).fit(names[:400], labels[:400])
+    classifier = larm.Classifier(reader, tolerance=tolerance, vectors=path).fit(
+        names[:400], labels[:400]
+    )
     classifier.save(tmp_path / "model")
     path.unlink()
     assert larm.load(tmp_path / "model").classify(names[400:]).labels.tolist() == labels[400:]
