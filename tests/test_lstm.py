@@ -93,7 +93,7 @@ def test_the_plain_lstm_never_stops_and_validation_chooses_the_decay(openings):
 
 
 def test_calibration_rows_are_not_trained_or_validated_on(openings):
-    data = training_set(*openings)[1]
+    data = training_set(*openings)
     task, rows = training.prepare(data, larm.LSTM(), np.random.default_rng(0))
     assert len(rows) > 70
     assert not set(data.corpus.starts[rows]) & {*task.train.starts, *task.validation.starts}

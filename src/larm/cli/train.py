@@ -94,7 +94,9 @@ def _reader_settings(
         ("--false-alarms", "false_alarms", false_alarms, "name a label with --watch"),
         ("--max-size", "max_size", max_size, "it is for the evidence reader"),
     ):
-        if value is not None and field not in settings.get_params():
+        if value is None:
+            continue
+        if field not in settings.get_params():
             raise InputError(f"{flag} does not go with the {name} reader: {remedy}")
-        settings.set_params(**({} if value is None else {field: value}))
+        settings.set_params(**{field: value})
     return settings

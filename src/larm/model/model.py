@@ -114,13 +114,16 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write the model as one file. A file already there is replaced only on success."""
         with atomic_write(path) as file:
-            file.write(store.encode(store.MODEL, *self._parts.to_stored()))
+            file.write(self._to_bytes())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (store.encode(store.MODEL, *self._parts.to_stored()),)
+        return _from_bytes, (self._to_bytes(),)
 
     def __repr__(self) -> str:
         return f"<larm.Model: {self._parts.reader.name} reader, {len(self.classes)} classes>"
+
+    def _to_bytes(self) -> bytes:
+        return store.encode(store.MODEL, *self._parts.to_stored())
 
     def _rule(self, tolerance: float | None) -> Rule:
         if tolerance is None:

@@ -105,9 +105,8 @@ def _try(head: list[str], dialect: Dialect, source: Source) -> Trial:
     has_header = names_a_column(first, source) and (
         len(first) == width or not any(c[:1] == " " for c in first)
     )
-    if not (
-        source.is_labelled or source.is_called_csv
-    ):  # It may be a text that starts with a name.
+    # A plain line may be a text that starts with a name.
+    if not (source.is_labelled or source.is_called_csv):
         has_header = has_header and not any(map(_SENTENCE.search, first))
     fitting = [(cells, lines) for cells, lines in rows if cells and len(cells) == width]
     fit = sum(lines for _, lines in fitting) / sum(lines for _, lines in rows)

@@ -23,7 +23,7 @@ def read_folder(source: Source) -> Table:
 
 
 def _rows(root: Path, source: Source) -> Iterator[Row]:
-    remarks, tables = [], list[Path]()
+    remarks, first_table = [], None
     subfolders: dict[str, set[str]] = defaultdict(set)
     for number, path in enumerate(_files(root, set()), 1):
         with warnings.catch_warnings(record=True) as caught:
@@ -32,11 +32,13 @@ def _rows(root: Path, source: Source) -> Iterator[Row]:
         remarks += caught[:1]
         label, *inside = path.relative_to(root).parts
         subfolders[label].update(inside[:-1][:1])
-        tables += [path] if not tables and _TABLES & set(path.suffixes) else []
+        if first_table is None and _TABLES & set(path.suffixes):
+            first_table = path
         yield number, [path.relative_to(root).as_posix(), label if inside else None, text]
-    if tables:
+    if first_table:
         warn(
-            f"each file in a folder is one text, also {tables[0]}: to read its rows, name that file"
+            f"each file in a folder is one text, also {first_table}: to read its rows, "
+            "name that file"
         )
     kinds = [frozenset(names) for names in subfolders.values() if len(names) > 1]
     if len(set(kinds)) < len(kinds) and source.is_labelled:

@@ -195,9 +195,9 @@ def _regular(rows: Iterator[Row], table: Table, shape: _Shape) -> Iterator[Row]:
         else:
             raise InputError(
                 f"{table.where(number)}: {extent if extent > width else len(cells)} fields, "
-                "where "
-                f"the table has {width}. Put quotes around cells that hold the delimiter or a line "
-                "break, or say how the file is written with --delimiter, --quote or --format."
+                f"where the table has {width}. Put quotes around cells that hold the delimiter or "
+                "a line break, or say how the file is written with --delimiter, "
+                "--quote or --format."
             )
     for oddity, count in oddities.items():
         warn(f"{table.where(first_at[oddity])} and on: {count:,} {oddity}")

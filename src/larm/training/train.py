@@ -44,10 +44,10 @@ def train(
 ) -> Model:
     settings, tolerance = settings_for(reader), check_tolerance(tolerance)
     settings._check()
-    classes, data = training_set(
+    data = training_set(
         given_texts, given_labels, class_weight, sample_weight, ignore_length, vectors, progress
     )
-    priors = np.bincount(data.labels, data.weights, len(classes)) / data.weights.sum()
+    priors = np.bincount(data.labels, data.weights, len(data.classes)) / data.weights.sum()
     fit = settings._fit(data, np.random.default_rng(seed), progress)
     progress("Calibrating", 0, 0)
     ladder, temperature, accuracy_whole = calibrate(fit, data, priors)
@@ -58,7 +58,7 @@ def train(
         warnings.warn(reason, LarmWarning, stacklevel=3)
     return Model(
         Parts(
-            classes=frozen(classes),
+            classes=frozen(data.classes),
             priors=frozen(priors),
             reader=fit.reader,
             ladder=ladder,
@@ -83,8 +83,8 @@ def training_set(
     ignore_length: bool = False,
     vectors: PathLike | None = None,
     progress: Progress = silent,
-) -> tuple[Array, TrainingSet]:
-    """The classes, and the rows that have weight, checked and tokenised."""
+) -> TrainingSet:
+    """The rows that have weight, checked and tokenised."""
     texts, (classes, labels) = as_texts(given_texts), encode(given_labels)
     if len(texts) != len(labels):
         raise InputError(
@@ -111,7 +111,7 @@ def training_set(
         progress("Reading vectors", 0, 0)
         pretrained = load_vectors(vectors, texts, corpus)
     weights /= weights.mean()
-    return classes, TrainingSet(texts, corpus, labels, weights, originals, classes, pretrained)
+    return TrainingSet(texts, corpus, labels, weights, originals, classes, pretrained)
 
 
 def _sample_weights(given: Any, rows: int) -> Floats:

@@ -88,7 +88,7 @@ def _plot_first_epoch(lab: Lab, data: Dataset, by_accuracy: Any, by_step: Any) -
     def measure() -> list[tuple[int, float, float]]:
         rate = runs.learning_rate(lab, data)
         settings = lstm_settings(lab, time_penalty=0, epochs=1)
-        _, prepared = training_set(*data.train, vectors=lab.vectors)
+        prepared = training_set(*data.train, vectors=lab.vectors)
         task, _ = prepare(prepared, settings, np.random.default_rng(0))
         trial, count = Trial(task, rate, weight_decay=0), len(task.train.lengths)
         texts = task.train.take(np.arange(0, count, 1 + count // _CURVE_TEXTS))

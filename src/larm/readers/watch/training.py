@@ -85,9 +85,9 @@ def _thresholds(peaks: Floats, labels: Ints, alarms: Alarms) -> Floats:
     others, needed = int(is_other.sum()), rows_needed(alarms.false_alarms)
     if others < needed:
         warnings.warn(
-            f"false alarms may exceed {alarms.false_alarms:g}: "
-            f"that share takes {needed:,} distinct "
-            f"unwatched texts to check, and training had {others:,}. Train on more of them.",
+            f"false alarms may exceed {alarms.false_alarms:g}: that share takes {needed:,} "
+            f"distinct unwatched texts to check, and training had {others:,}. "
+            "Train on more of them.",
             LarmWarning,
             stacklevel=2,
         )
