@@ -15,6 +15,7 @@ import tempfile
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import count, islice
 from pathlib import Path
 from typing import Any
@@ -31,7 +32,7 @@ from larm.corpus.batch import Fields, Parsed
 from larm.corpus.sampling import with_stopping
 from larm.corpus.scoring import Scorer
 from larm.corpus.shards import find_shards
-from larm.model.access import positions_of
+from larm.model.criterion import Criterion
 from larm.tasks import silent
 
 SHARDS, PEER_SHARDS, KEPT, TOLERANCE, ROUNDS = 20, 2, 0.1, 0.01, 5
@@ -124,7 +125,7 @@ def main() -> None:
         floor = plain_loop(shards, lambda text: len(text) % 10, 9)
         for name, path, label in models:
             model = larm.load(path)
-            scorer = Scorer(model, positions_of(model, [label]), None)
+            scorer = Scorer(Criterion.of(model.contents, label))
             scores = scorer.score(Parsed([*islice(documents(pages), len(pages))], {})).marks
             cutoff = float(np.nanquantile(scores["score"], 1 - KEPT))
             score = peer_score(fasttext.load_model(str(path)), label)
@@ -142,7 +143,9 @@ def main() -> None:
             )
             rows.append([name, f"{share:.1%}", *speeds, f"{one / two:.2f}", memories])
             cpu, _, memory, summary = run(*job, "--threads", 1, "--tolerance", TOLERANCE)
-            losses = outside_the_sample(scorer._replace(min_score=cutoff), corpus, other_pages)
+            losses = outside_the_sample(
+                Scorer(replace(scorer.criterion, min_score=cutoff)), corpus, other_pages
+            )
             read, speed = f"{summary['share_read']:.0%}", f"{megabytes / cpu:.0f}"
             stopping.append([name, read, speed, f"{memory:.0f}", *losses])
             print(name, "is done", file=sys.stderr)

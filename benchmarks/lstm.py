@@ -8,7 +8,6 @@ import torch
 from common import BUILD, accuracy, in_turns, load, parser, print_header, print_row
 
 import larm
-from larm.model.access import reader_of
 from larm.text.texts import as_texts
 from larm.text.tokenizer import tokenize
 from larm.training.lstm.batches import Sequences
@@ -25,7 +24,7 @@ def main() -> None:
         BUILD.mkdir(exist_ok=True)
         larm.Classifier(larm.LSTM()).fit(*load(folder, "train")).model_.save(path)
     model, test = larm.load(path), load(folder, "test")
-    twin = TextNetwork.from_reader(reader_of(model).tensors)
+    twin = TextNetwork.from_reader(model.contents.reader.tensors)
     (words, starts), zeros = tokenize(as_texts(test.texts)), np.zeros(len(test.texts))
     rows = Sequences(
         twin.lexicon.rows_of(words), starts[:-1], np.diff(starts), zeros.astype(int), zeros

@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 import larm
-from larm.length.pairs.wording import signed_points
-from larm.length.wording import interval
+from larm.auditing.pairs.wording import signed_points
+from larm.auditing.wording import interval
 from larm.text.texts import as_texts
 from larm.text.tokenizer import count_words
 

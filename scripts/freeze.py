@@ -1,9 +1,8 @@
-"""Store what later versions must honour: the surface, and small models, streams and pickles."""
+"""Store what later versions must honour: small models, streams and pickles."""
 
 import json
 import pickle
 import random
-import shutil
 import tempfile
 from collections.abc import Iterator
 from dataclasses import asdict
@@ -110,7 +109,6 @@ def main() -> None:
     files = RELEASED / f"format-{store.MODEL.format}-{store.STREAM.format}"
     pickles, rng = RELEASED / f"pickles-{version('larm')}", random.Random(0)
     pickles.mkdir()  # What is released is never written again.
-    shutil.copy(RELEASED.parent / "surface.txt", RELEASED / f"surface-{version('larm')}.txt")
     labels = list(TOPICS) * 500
     texts = [ticket(rng, label, rng.randint(10, 50)) for label in labels]
     samples = ["", "zzz", "ÜBERWEISUNG €20, 退款!", *(ticket(rng, label, 60) for label in TOPICS)]

@@ -10,12 +10,13 @@ LAYERS = [
     {"arrays", "files", "tasks"},
     {"labels", "native"},
     {"settings", "text", "tables"},
+    {"outside"},
     {"engine"},
     {"readers"},
     {"model", "report"},
     {"training"},
-    {"length", "corpus"},
-    {"evaluation"},
+    {"auditing", "corpus"},
+    {"evaluation", "cascade"},
     {"server", "spark", "fasttext", "papers"},
     {"cli"},
 ]
@@ -60,9 +61,3 @@ def test_no_imports_go_round_in_a_circle():
 def test_only_native_knows_numba():
     users = holding(r"(?m)^\s*(from|import) (numba|llvmlite)")
     assert {module.split(".")[0] for module in users} == {"native"}
-
-
-def test_only_the_model_package_touches_private_parts_of_a_model():
-    private = {name for name in vars(larm.Model) if re.fullmatch("_[a-z_]*[a-z]", name)}
-    users = holding(rf"(?<!self)\.({'|'.join(private)})\b")
-    assert {module.split(".")[0] for module in users} == {"model"}

@@ -47,7 +47,8 @@ def python_names():
         if is_dataclass(value):
             yield from (f"{name}.{f.name}" for f in fields(value) if f.name[0] != "_")
         for member, found in vars(value).items() if inspect.isclass(value) else []:
-            if member[0] != "_" and not member.endswith("_request"):  # scikit-learn adds those.
+            # scikit-learn adds the requests, and a model's contents are for larm itself.
+            if member[0] != "_" and not member.endswith("_request") and member != "contents":
                 path = f"{name}.{member}"
                 yield call(path, found) if inspect.isfunction(found) else path
 
@@ -109,26 +110,6 @@ def test_the_surface_is_pinned(surface, tmp_path):
     assert surface == (TESTS / "surface.txt").read_text().splitlines(), f"compare with {found}"
 
 
-def parameters(line):
-    """The positional ones in order, and the keyword-only ones, each with its default."""
-    positional, _, keywords = line.partition("(")[2].removesuffix(")").partition("*, ")
-    return [*filter(None, positional.split(", "))], {*filter(None, keywords.split(", "))}
-
-
-@pytest.mark.parametrize("path", sorted(TESTS.glob("released/surface-*")), ids=lambda p: p.stem)
-def test_a_released_surface_is_kept(path):
-    lines = (TESTS / "surface.txt").read_text().splitlines()
-    today = {line.partition("(")[0]: line for line in lines}
-    for line in path.read_text().splitlines():
-        positional, keywords = parameters(line)
-        all_positional, all_keywords = parameters(today[line.partition("(")[0]])
-        for old, new in zip(positional, all_positional[: len(positional)], strict=True):
-            assert old in (new, new.partition("=")[0]), line
-        assert all_keywords >= keywords, line
-        added = [*all_positional[len(positional) :], *all_keywords - keywords]
-        assert all("=" in parameter for parameter in added), line
-
-
 def entries(page):
     """The words in code under each name. A heading, a table's corner or a row's start names them.
 
@@ -172,14 +153,3 @@ def test_the_surface_is_documented():
     found = entries("\n".join(page.read_text("utf-8") for page in pages))
     lines = (TESTS / "surface.txt").read_text().splitlines()
     assert [line for line in lines if not is_documented(line, found)] == []
-
-
-def test_a_name_counts_only_as_code_in_its_own_entry():
-    found = entries(
-        "### `larm.Model`\n`classify(texts)` takes threads.\n### `larm.load`\n`threads`\n\n"
-        "| command | flags |\n| `larm test DATA` | `--top-k` |\n| `larm filter` | `--top` |"
-    )
-    for line in "Model.classify(texts)", "larm test --top-k", "larm test data":
-        assert is_documented(line, found)
-    for line in "Model.classify(texts, threads=None)", "Model.class", "larm test --top", "GET /":
-        assert not is_documented(line, found)

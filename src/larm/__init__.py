@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from larm.auditing.audit import Audit, audit
+    from larm.auditing.pairs.audit import audit_pairs
+    from larm.auditing.remedy import equalize_lengths
     from larm.errors import LarmWarning, ModelFileError
-    from larm.length.audit import Audit, audit
-    from larm.length.pairs.audit import audit_pairs
-    from larm.length.remedy import equalize_lengths
     from larm.model.explanation import Explanation
     from larm.model.model import Model, load
     from larm.model.stream import Stream
@@ -36,7 +36,7 @@ __all__ = [
 
 # Imported on first use, so that a program that only predicts never loads scikit-learn.
 _HOMES = {
-    "Audit": "larm.length.audit",
+    "Audit": "larm.auditing.audit",
     "Classifier": "larm.training.classifier",
     "Evidence": "larm.settings",
     "Explanation": "larm.model.explanation",
@@ -48,9 +48,9 @@ _HOMES = {
     "Verdict": "larm.model.verdicts",
     "Verdicts": "larm.model.verdicts",
     "Watch": "larm.settings",
-    "audit": "larm.length.audit",
-    "audit_pairs": "larm.length.pairs.audit",
-    "equalize_lengths": "larm.length.remedy",
+    "audit": "larm.auditing.audit",
+    "audit_pairs": "larm.auditing.pairs.audit",
+    "equalize_lengths": "larm.auditing.remedy",
     "load": "larm.model.model",
 }
 

@@ -8,8 +8,8 @@ import numpy as np
 from larm.arrays import Array, Floats, Ints, frozen
 from larm.errors import InputError, InputTypeError
 from larm.files import PathLike
-from larm.model.access import reader_of
 from larm.model.model import Model, load
+from larm.model.request import Request
 from larm.native.compiler import helper, kernel, unchecked
 from larm.readers.fasttext.dictionary import ABSENT
 from larm.readers.fasttext.output import HIERARCHICAL, SOFTMAX
@@ -68,7 +68,8 @@ class _FastText:
             model = model_path if isinstance(model_path, Model) else load(model_path)
         except OSError as error:  # fastText raises ValueError, and its callers expect that.
             raise InputError(f"{model_path} cannot be opened: {error.strerror}") from error
-        self._model, reader, classes = model, reader_of(model), len(model.classes)
+        self._model, reader, classes = model, model.contents.reader, len(model.classes)
+        self._request = Request.for_numbers(model.contents)
         self._loss, self._children = _AS_THEY_ARE, frozen(np.empty((0, 2), np.int64))
         self._order, self._counts, prefix = np.arange(classes), None, LABEL_PREFIX
         self._answers_without_evidence = True
@@ -150,7 +151,7 @@ class _FastText:
         return _FastText, (self._model,)
 
     def _probabilities(self, texts: list[str], threshold: float) -> Floats:
-        verdicts = self._model.classify(texts, None, 1)
+        verdicts = self._request.classify(texts, 1)
         shares, masses = verdicts.probabilities, np.empty((2, 2 * len(self._names)))
         self._report(shares, self._loss, self._children, float(threshold), masses)
         if not self._answers_without_evidence:
@@ -159,7 +160,7 @@ class _FastText:
 
 
 def load_model(path: PathLike) -> _FastText:
-    """Open a `.bin`, `.ftz` or `.larm` file. It stops early only if it was calibrated to."""
+    """Open a `.bin`, `.ftz` or `.larm` file. It reads whole texts."""
     return _FastText(path)
 
 

@@ -56,8 +56,8 @@ class Watch(ReaderSettings):
 
     Args:
         labels: The label to watch for, or a list of them.
-        false_alarms: The share of the other texts that may fire, however long they are. It takes
-            the tolerance's place.
+        false_alarms: The chance that other text fires, in a stretch as long as a usual training
+            text. It takes the tolerance's place.
     """
 
     labels: Label | Sequence[Label] = ()

@@ -15,39 +15,26 @@ import pyarrow.compute
 from larm.errors import InputError, require
 from larm.files import PathLike
 from larm.labels import Label
-from larm.model.access import (
-    check_request,
-    classify_whole,
-    is_multi_label,
-    keep_scores,
-    positions_of,
-)
+from larm.model.contents import Contents
 from larm.model.model import Model, load
-from larm.model.verdicts import COLUMNS
-from larm.text.texts import as_texts
+from larm.model.rows import RowMaker
 
 require("spark", "larm.spark")
 
 from pyspark.sql import DataFrame, types  # noqa: E402
+from pyspark.sql.pandas.types import from_arrow_schema  # noqa: E402
 
 __all__ = ["classify"]
 
-_TYPES: dict[type, tuple[types.DataType, Any]] = {
-    str: (types.StringType(), pyarrow.string()),
-    int: (types.LongType(), pyarrow.int64()),
-    float: (types.DoubleType(), pyarrow.float64()),
-    bool: (types.BooleanType(), pyarrow.bool_()),
-}
 
-
-class _Job(NamedTuple):
+class _Task(NamedTuple):
     """What a task is told."""
 
-    model: Callable[[], Model]
+    contents: Callable[[], Contents]
     text_at: int
     tolerance: float | None
     precision: float | None
-    kept: list[int]  # positions among the classes
+    keep: Any
     added: list[Any]  # the new columns, as Arrow's fields
 
 
@@ -81,59 +68,39 @@ def classify(
     )
     if not isinstance(loaded, Model):
         raise InputError(f"model must be a larm model or its file, not {model!r:.60}")
-    kept = [] if keep is None else positions_of(loaded, _labels(keep))
-    if kept and tolerance is None and loaded.tolerance is not None:
-        tolerance = 0  # Stopping protects a label, not a score.
-    check_request(loaded, tolerance, precision)  # Refused here, not in every task.
-
-    label = _TYPES[type(loaded.classes.item(0))]
-    kinds = [label, *(_TYPES[kind] for kind in (float, int, int, str))]
-    added = list(zip(COLUMNS, kinds, strict=True))
-    if is_multi_label(loaded):
-        added.append(("labels", (types.ArrayType(label[0]), pyarrow.list_(label[1]))))
-    if kept:
-        added.append((score_field, _TYPES[float]))
-    names = [f"{prefix}{name}" for name, _ in added]
+    # A bad request is refused here, not in every task.
+    maker = RowMaker(loaded.contents, tolerance, precision, keep=keep)
+    maker.request.announced()
+    names = [prefix + (score_field if name == "score" else name) for name in maker.schema.names]
     _check_names(frame, text, names)
 
     # Spark hands columns over by name, which fails for one with a dot and for two of one name.
     numbered = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
-    schema = [*numbered.schema.fields]
-    schema += [types.StructField(f"n{at}", spark) for at, (_, (spark, _)) in enumerate(added)]
-    fields = [pyarrow.field(f"n{at}", arrow) for at, (_, (_, arrow)) in enumerate(added)]
-    shared, text_at = _share(loaded, frame.sparkSession), frame.columns.index(text)
-    job = _Job(shared, text_at, tolerance, precision, kept, fields)
+    added = [field.with_name(f"n{at}") for at, field in enumerate(maker.schema)]
+    schema = [*numbered.schema.fields, *from_arrow_schema(pyarrow.schema(added)).fields]
+    shared, text_at = _share(loaded.contents, frame.sparkSession), frame.columns.index(text)
+    task = _Task(shared, text_at, tolerance, precision, keep, added)
 
     def add_verdicts(batches: Iterator[Any]) -> Iterator[Any]:
-        return (_with_verdicts(batch, job) for batch in batches)
+        return (_with_verdicts(batch, task) for batch in batches)
 
     return numbered.mapInArrow(add_verdicts, types.StructType(schema)).toDF(*frame.columns, *names)
 
 
-def _with_verdicts(batch: Any, job: _Job) -> Any:
-    model, texts = job.model(), batch.column(job.text_at)
+def _with_verdicts(batch: Any, task: _Task) -> Any:
+    maker = RowMaker(task.contents(), task.tolerance, task.precision, keep=task.keep)
+    texts = batch.column(task.text_at)
     texts = pyarrow.compute.fill_null(texts, "") if texts.null_count else texts
-    if job.kept and job.tolerance is None:  # A watching model would stop at an alarm.
-        verdicts = classify_whole(model, as_texts(texts), threads=1)
-    else:
-        verdicts = model.classify(texts, job.tolerance, threads=1, precision=job.precision)
-    columns = [getattr(verdicts, array) for array in COLUMNS.values()]
-    if is_multi_label(model):
-        columns.append(verdicts.label_sets)
-    if job.kept:  # A blank text would score its label's prior, and might be kept for it.
-        has_text = pyarrow.compute.match_substring_regex(texts, r"[^\s\pZ]")
-        scores = pyarrow.array(keep_scores(verdicts, job.kept), from_pandas=True)
-        columns.append(pyarrow.compute.if_else(has_text, scores, None))
-    for field, column in zip(job.added, columns, strict=True):
+    for field, column in zip(task.added, maker.columns(texts, threads=1).values(), strict=True):
         batch = batch.append_column(field, pyarrow.array(column, field.type))
     return batch
 
 
-def _share(model: Model, session: Any) -> Callable[[], Model]:
+def _share(model: Contents, session: Any) -> Callable[[], Contents]:
     """A function that gives the model in a worker process, which loads it once."""
     if ".connect." not in type(session).__module__:
         broadcast = session.sparkContext.broadcast(model)
-        return lambda: cast(Model, broadcast.value)
+        return lambda: cast(Contents, broadcast.value)
     # Spark Connect has no broadcasts, and limits the size of a plan. It uploads files in chunks.
     content = pickle.dumps(model)
     with tempfile.TemporaryDirectory() as folder:
@@ -144,17 +111,10 @@ def _share(model: Model, session: Any) -> Callable[[], Model]:
 
 
 @lru_cache(maxsize=4)  # Filters may be chained.
-def _uploaded(name: str) -> Model:
+def _uploaded(name: str) -> Contents:
     from pyspark import SparkFiles  # A client may lack it.
 
-    return cast(Model, pickle.loads(Path(SparkFiles.get(name)).read_bytes()))
-
-
-def _labels(keep: Any) -> list[Any]:
-    labels = [keep] if isinstance(keep, str) or not hasattr(keep, "__iter__") else list(keep)
-    if not labels:
-        raise InputError("keep is empty: name a label, or leave it out")
-    return labels
+    return cast(Contents, pickle.loads(Path(SparkFiles.get(name)).read_bytes()))
 
 
 def _check_names(frame: DataFrame, text: str, added: list[str]) -> None:

@@ -9,15 +9,18 @@ from typing import Annotated, Any
 
 import typer
 
-from larm.cli.adapt import calibrate, convert
 from larm.cli.audit import audit
+from larm.cli.calibrate import calibrate
+from larm.cli.convert import convert
+from larm.cli.explain import explain
 from larm.cli.filter import filter
-from larm.cli.measure import info, test
-from larm.cli.one_text import explain, stream
+from larm.cli.info import info
 from larm.cli.predict import predict
 from larm.cli.reproduce import reproduce
 from larm.cli.serve import serve
+from larm.cli.stream import stream
 from larm.cli.terminal import show_warning, tell
+from larm.cli.test import test
 from larm.cli.train import train
 from larm.errors import InputError
 from larm.files import is_closed_pipe

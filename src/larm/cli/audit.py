@@ -66,8 +66,8 @@ def audit(
     prompt: Annotated[str | None, _for_pairs("What both respond to.")] = None,
 ) -> None:
     """Find out whether length predicts labels or preferences, and if a model relies on it."""
-    from larm.length.audit import report_of
-    from larm.length.pairs.reading import holds_pairs, rereadable
+    from larm.auditing.audit import report_of
+    from larm.auditing.pairs.reading import holds_pairs, rereadable
 
     check_output(report, data.path, model)
     gates = set(fail_on or [])
@@ -109,8 +109,7 @@ def _audit_texts(
     seed: int,
     progress: Progress,
 ) -> "larm.Audit":
-    from larm.length.audit import run_audit
-    from larm.model.access import columns_of, is_multi_label
+    from larm.auditing.audit import run_audit
     from larm.tables.reading import read_labelled
 
     subject = None
@@ -118,14 +117,17 @@ def _audit_texts(
         subject = (
             options.imported(model, "--model") if options.is_import(model) else larm.load(model)
         )
-    remembered = columns_of(subject) if isinstance(subject, larm.Model) else Columns()
+    remembered = subject.contents.notes.columns if isinstance(subject, larm.Model) else Columns()
     extras = {"--by": by, "--length": None if length in _UNITS else length}
     rows = read_labelled(
         source,
         told,
         remembered,
         {flag: name for flag, name in extras.items() if name},
-        multi_label=(isinstance(subject, larm.Model) and is_multi_label(subject)) or None,
+        multi_label=(
+            isinstance(subject, larm.Model) and subject.contents.decision.target == "labels"
+        )
+        or None,
         separator=separator,
         classes=subject.classes.tolist() if isinstance(subject, larm.Model) else None,
     )
@@ -145,7 +147,7 @@ def _audit_pairs(
     seed: int,
     progress: Progress,
 ) -> "larm.Audit":
-    from larm.length.pairs.reading import read_pairs
+    from larm.auditing.pairs.reading import read_pairs
 
     if model and Path(model).is_file():
         raise InputError(

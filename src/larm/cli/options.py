@@ -13,6 +13,7 @@ from larm.errors import InputError
 from larm.tables.table import Source
 
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 Data = Annotated[
     Source, Argument(metavar="DATA", help="A file, a folder, or - for standard input.")
 ]

@@ -11,8 +11,6 @@ from larm.cli.outputs import check_output
 from larm.cli.terminal import progress_bar
 from larm.labels import Columns
 
-_PROBABILITIES_A_BATCH = 1_000_000
-
 
 @reads_data
 def predict(
@@ -38,37 +36,32 @@ def predict(
     ] = "",
 ) -> None:
     """Classify texts: one row out for each row in, as JSON Lines unless -o says otherwise."""
-    from larm.model.access import check_request, columns_of, is_multi_label
-    from larm.model.drift import DriftCheck
-    from larm.model.verdicts import as_columns
+    from larm.model.rows import RowMaker, as_lists
     from larm.tables.reading import BATCH_ROWS, Batch, stream_texts
     from larm.tables.writing import open_output, output_format
 
     def fields(texts: list[str]) -> dict[str, Any]:
-        verdicts = loaded.classify(texts, tolerance, threads, precision=precision)
-        found = as_columns(verdicts, is_multi_label(loaded), top_k)
+        found = as_lists(maker.columns(texts, threads))
         if probabilities:
-            rows = verdicts.probabilities.tolist()
+            rows = found["probabilities"]
             found["probabilities"] = [dict(zip(classes, row, strict=True)) for row in rows]
         return {prefix + name: values for name, values in found.items()}
 
     check_output(output, model, data.path)
     output_format(output)
-    loaded, done = larm.load(model), 0
-    check_request(loaded, tolerance, precision)
-    drift = DriftCheck(loaded, tolerance)
-    classes = [str(label) for label in loaded.classes.tolist()]
-    each = len(classes) if probabilities else min(top_k or 1, len(classes))
-    batch_rows = max(1, min(BATCH_ROWS, _PROBABILITIES_A_BATCH // each))
+    contents, done = larm.load(model).contents, 0
+    maker = RowMaker(contents, tolerance, precision, top_k, probabilities)
+    maker.request.announced()
+    classes = [str(label) for label in contents.classes.tolist()]
+    batch_rows = min(BATCH_ROWS, maker.most_rows)
     told = Columns(tuple(text or ()))
     with (
-        stream_texts(data, told, columns_of(loaded), batch_rows) as (table, batches),
+        stream_texts(data, told, contents.notes.columns, batch_rows) as (table, batches),
         open_output(output, table, fields([])) as write,
         progress_bar() as progress,
     ):
         # An input without rows still gives a header.
         for batch in chain([next(batches, Batch([], []))], batches):
             write(fields(batch.texts), batch.cells)
-            drift.add(batch.texts)
             done += len(batch.texts)
             progress("Classifying", done, 0)

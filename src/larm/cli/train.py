@@ -11,7 +11,7 @@ from typer import Option
 from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.doubts import write_doubts
-from larm.cli.measure import print_summary
+from larm.cli.info import print_summary
 from larm.cli.outputs import check_output, temporary_files_in
 from larm.cli.terminal import progress_bar, results_only, tell
 from larm.errors import InputError
@@ -30,7 +30,7 @@ class ClassWeight(StrEnum):
 @reads_data
 def train(
     data: options.Data,
-    output: Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")],
+    output: options.ModelOutput,
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
     multi_label: options.MultiLabel = None,
@@ -46,7 +46,10 @@ def train(
     ] = None,
     false_alarms: Annotated[
         float | None,
-        Option(help="With --watch: the share of other texts that may fire.", show_default="0.01"),
+        Option(
+            help="With --watch: how often other texts of a usual length may fire.",
+            show_default="0.01",
+        ),
     ] = None,
     max_size: Annotated[
         str | None, Option(metavar="SIZE", help="Fit the evidence reader's file into, say, 2MB.")
@@ -102,14 +105,14 @@ def train(
     ] = None,
 ) -> None:
     """Train a model on labelled texts."""
+    from larm.auditing.audit import warn_if_length_predicts
     from larm.engine.calibration import USUAL_TOLERANCE
-    from larm.engine.decisions import NO_TOLERANCE
+    from larm.engine.decisions import Alarms
     from larm.engine.thresholds import check_tolerance
-    from larm.length.audit import warn_if_length_predicts
     from larm.settings import Evidence, check_settings
     from larm.tables.reading import Labelled, joined, read_labelled, read_texts, stream_labelled
     from larm.tables.writing import output_format
-    from larm.training.streamed.train import read_if_small, train_streamed
+    from larm.training.on_disk.train import read_if_small, train_streamed
     from larm.training.teaching.teacher import Teacher
     from larm.training.train import train as train_model
 
@@ -122,7 +125,7 @@ def train(
         raise InputError("standard input can be read only once: give the other data as a file")
     output_format(doubts)
     if watch and tolerance is not None:
-        raise InputError(f"--tolerance does not go with --watch: {NO_TOLERANCE}")
+        raise InputError(f"--tolerance does not go with --watch: {Alarms.refusals['tolerance']}")
     tolerance = check_tolerance(USUAL_TOLERANCE if tolerance is None else tolerance)
     settings = _reader_settings(reader, watch, false_alarms, max_size)
     checkpoint = output.with_name(f"{output.name}.checkpoint")
@@ -184,7 +187,7 @@ def train(
         checkpoint.unlink(missing_ok=True)
     if has_labels and not ignore_length:
         warn_if_length_predicts(rows.texts, rows.labels)
-    print_summary(model.info(), output)
+    print_summary(model, output)
 
 
 def _peeked(batches: Iterator["Labelled"]) -> tuple["Labelled", Iterator["Labelled"]]:

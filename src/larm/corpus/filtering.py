@@ -19,7 +19,7 @@ from larm.corpus.top import find_cuts
 from larm.corpus.workers import run_all
 from larm.engine.thresholds import check_tolerance
 from larm.errors import InputError, notice, warn
-from larm.model.access import check_keeping, columns_of, positions_of, reader_of
+from larm.model.criterion import Criterion
 from larm.model.model import load
 from larm.tasks import Progress, thread_count
 
@@ -66,12 +66,12 @@ class Run:
         self._shards = find_shards(request.inputs, request.output)
         self._own, self._journal = self._shards[request.part], Journal(request.output)
         model = load(request.model)
-        self._whole = Scorer(model, positions_of(model, request.keep), request.min_score)
+        self._whole = Scorer(Criterion.of(model.contents, request.keep, request.min_score))
         if request.tolerance:
-            check_keeping(model)
+            self._whole.criterion.check_stopping()
         partial = f"{request.score_field}_partial" if request.tolerance else None
         told = Fields(tuple(request.text), request.score_field, partial)
-        self._fields = choose_text(self._shards, told, columns_of(model).text)
+        self._fields = choose_text(self._shards, told, model.contents.notes.columns.text)
         self._redone: set[str] = set()
 
     def finish(self) -> Summary:
@@ -127,7 +127,7 @@ class Run:
         left.sort(key=lambda task: -task.shard.size)  # so that all cores finish together
         scorer = self._scorer() if is_scoring and left else None
         job = Job(self._journal, self._fields, self._request.skip_bad_rows, scorer)
-        size = sum(array.nbytes for array in reader_of(self._whole.model).tensors.values())
+        size = sum(array.nbytes for array in self._whole.criterion.contents.reader.tensors.values())
         total = sum(task.shard.size for task in left)
         done = run_all(
             job.do,
@@ -179,7 +179,9 @@ class Run:
         return {
             # A larm file starts with its checksum, and a fastText file ends with its last layer.
             "model": checksum_of_ends(request.model),
-            "--keep": self._whole.model.classes[self._whole.kept].tolist(),
+            "--keep": self._whole.criterion.contents.classes[
+                [*self._whole.criterion.kept]
+            ].tolist(),
             "--min-score": request.min_score,
             "--top": request.top,
             "--tolerance": request.tolerance,

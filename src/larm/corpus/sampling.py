@@ -5,6 +5,7 @@ import random
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,7 +15,6 @@ from larm.corpus.scoring import Scorer
 from larm.corpus.shards import Shard
 from larm.engine.thresholds import rows_needed
 from larm.errors import warn
-from larm.model.access import calibrated_to_keep
 from larm.tasks import Progress
 
 _MOST_SHARDS, _MOST_BYTES_READ, _MOST_BYTES_HELD = 256, 1_000_000_000, 150_000_000
@@ -46,11 +46,11 @@ def with_stopping(
         )
         return scorer
     progress("Calibrating", 0, 0)
+    criterion = scorer.criterion
     if top is not None:
         scores = np.nan_to_num(scorer.score(Parsed(sample, {})).marks["score"])
-        scorer = scorer._replace(min_score=max(float(np.quantile(scores, 1 - top)), 1e-300))
-    model = calibrated_to_keep(scorer.model, scorer.kept, scorer.min_score, texts, share)
-    return scorer._replace(model=model, stops=True)
+        criterion = replace(criterion, min_score=max(float(np.quantile(scores, 1 - top)), 1e-300))
+    return Scorer(criterion.stopping(texts, share))
 
 
 def _sample(shards: Sequence[Shard], fields: Fields, wanted: int, progress: Progress) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple, Self, TypeAlias, get_args
 
 import numpy as np
 
-from larm.arrays import Floats, Tensors, prefixed, take, under
+from larm.arrays import Array, Floats, Tensors, prefixed, take, under
 from larm.engine.decisions import DECISIONS, BestClass, Decision
 from larm.engine.probabilities import Bend, Link, Temperature, new_link
 from larm.engine.rule import Rule
@@ -56,6 +56,15 @@ class Calibration:
 
     def with_tolerance(self, tolerance: float) -> Self:
         return replace(self, tolerance=self.decision.own_tolerance(tolerance))
+
+    @property
+    def default_tolerance(self) -> float | None:
+        return self.tolerance
+
+    def summary(self, classes: Array) -> list[tuple[str, str]]:
+        """Lines for `larm info`."""
+        own = [] if self.tolerance is None else [("tolerance", f"{self.tolerance:g}")]
+        return [*self.decision.summary(classes), *own]
 
     def level(self, tolerance: float | None) -> int:
         """The row of `stops` for a tolerance."""
@@ -129,7 +138,7 @@ class Calibration:
 
     def to_stored(self) -> tuple[dict[str, Any], Tensors]:
         settings = {
-            "decision": self.decision.to_stored(),
+            "decision": {"name": self.decision.name, **self.decision.to_stored()},
             "is_exclusive": self.link.is_exclusive,
             "tolerance": self.tolerance,
             "reference": self.reference,
@@ -167,8 +176,7 @@ class Calibration:
         )
 
     def _abstention(self) -> Abstention:
-        if why := self.decision.why_no_precision:
-            raise InputError(f"this model takes no precision: {why}")
+        self.decision.require("precision")
         if self.abstention is None:
             raise InputError(
                 "this model has not been calibrated for a precision: run larm calibrate with "

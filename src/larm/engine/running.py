@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from larm.arrays import Floats, Tensors, prefixed, take, under
+from larm.arrays import Floats, Ints, Tensors, prefixed, take, under
 from larm.engine.decisions import BestClass
 from larm.engine.loop import NO_TRACE, Readings, Trace, new_job, new_readings
 from larm.engine.probabilities import new_link
@@ -25,6 +25,20 @@ class Runner:
     def __init__(self, reader: Reader) -> None:
         self._reader = reader
         self._idle_states: list[Any] = []
+        self._idle_lanes: list[Lane] = []
+
+    def read_one(self, text: str, rule: Rule) -> tuple[Ints, Floats]:
+        """Its outcome and probabilities. Setting up a batch outlasts ten short texts."""
+        try:
+            lane = self._idle_lanes.pop()
+        except IndexError:
+            lane = Lane(self._reader, rule, self._reader.new_state(1, is_reused=True))
+        if lane.rule is not rule:
+            lane.follow(rule)
+        lane.read(text, True)
+        found = lane.readings.outcomes.copy(), lane.readings.probabilities.copy()
+        self._idle_lanes.append(lane)
+        return found
 
     def read(
         self,

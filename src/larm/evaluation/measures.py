@@ -10,11 +10,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from larm.arrays import Bools, Floats, Ints
+from larm.auditing.statistics import length_bands
 from larm.errors import InputError, LarmWarning
 from larm.labels import Label, is_list
-from larm.length.statistics import length_bands
-from larm.model.access import classify_whole, is_multi_label
 from larm.model.model import Model
+from larm.model.request import Request
 from larm.model.verdicts import Verdicts
 from larm.tasks import thread_count
 from larm.text.texts import as_texts
@@ -27,7 +27,10 @@ class _Truth:
     """The right answers. These and a model's are sparse tables of ones: (texts, classes)."""
 
     def __init__(self, model: Model, labels: Sequence[Any]) -> None:
-        self._model_gives_sets, are_lists = is_multi_label(model), is_list(labels[0])
+        self._model_gives_sets, are_lists = (
+            model.contents.decision.target == "labels",
+            is_list(labels[0]),
+        )
         self.are_sets = are_lists or self._model_gives_sets
         sets = labels if are_lists else [(label,) for label in labels]
         self.classes = list(dict.fromkeys(chain(model.classes.tolist(), chain.from_iterable(sets))))
@@ -72,11 +75,11 @@ def evaluate(
         raise InputError("a watching model takes one label for each text, not multi-label data")
     early, whole = (
         model.classify(given_texts, tolerance, threads),
-        classify_whole(model, texts, threads),
+        Request(model.contents, whole=True).classify(texts, threads),
     )
     words_read, words = int(early.words_read.sum()), int(whole.words_read.sum())
     cut_at = _cut_that_reads(words_read, whole.words_read)
-    cut = classify_whole(model, texts, threads, most_words=cut_at)
+    cut = Request(model.contents, whole=True, most_words=cut_at).classify(texts, threads)
     readings = {"": early, "_whole": whole, "_cut": cut}
     answers = {suffix: truth.answers(verdicts) for suffix, verdicts in readings.items()}
     errors = {suffix: truth.errors(table) for suffix, table in answers.items()}

@@ -7,7 +7,6 @@ import numpy as np
 
 from larm.evaluation.measures import confusion, headline, precision_curve, trade_off
 from larm.labels import Label
-from larm.model.access import takes_precision
 from larm.model.model import Model
 from larm.report.document import Listing, Plot, Report, Section, by_length, percent
 from larm.report.plots import as_label
@@ -69,7 +68,7 @@ def evaluation_report(
     overall = Listing(f"{results['rows']:,} rows", header, rows)
     confused = [] if are_sets else [Plot("Confusion matrix", draw_confusion)]
     plots = [] if alarms else [Plot("Accuracy against words read", draw_trade_off)]
-    if takes_precision(model):
+    if model.contents.calibration.abstention:
         plots.append(Plot("Precision against texts answered", draw_precision))
     sections = [
         *([_precision_section(results)] if results["precision"] else []),

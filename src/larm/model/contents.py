@@ -1,5 +1,6 @@
 """What a model is made of, and its form as settings and tensors."""
 
+import io
 import json
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,9 +12,13 @@ import numpy as np
 from larm import labels
 from larm.arrays import Array, Tensors, frozen, prefixed, under
 from larm.engine.calibration import Calibration
+from larm.engine.decisions import Decision
 from larm.engine.protocol import Reader
+from larm.engine.running import Runner
 from larm.errors import ModelFileError
 from larm.labels import Columns
+from larm.model import store
+from larm.model.sketch import Sketch
 from larm.readers import READERS
 
 
@@ -51,6 +56,21 @@ class Contents:
     reader: Reader
     calibration: Calibration
     notes: Notes
+    sketch: Sketch = Sketch()  # noqa: RUF009
+
+    @property
+    def decision(self) -> Decision:
+        return self.calibration.decision
+
+    @cached_property
+    def runner(self) -> Runner:
+        return Runner(self.reader)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return from_bytes, (self.to_bytes(),)
+
+    def to_bytes(self) -> bytes:
+        return b"".join(store.encode(store.MODEL, *self.to_stored()))
 
     @cached_property
     def fingerprint(self) -> str:
@@ -65,9 +85,10 @@ class Contents:
         return _digest(self.classes, {n: t for n, t in tensors.items() if n.startswith(names)})
 
     def to_stored(self) -> tuple[dict[str, Any], Tensors]:
-        return stored_form(
+        settings, tensors = stored_form(
             self.classes, self.reader.name, self.reader.tensors, self.calibration, self.notes
         )
+        return settings, tensors | prefixed("sketch", self.sketch.to_stored())
 
     @classmethod
     def from_stored(cls, settings: dict[str, Any], tensors: Tensors) -> Self:
@@ -78,13 +99,20 @@ class Contents:
             )
         if settings["format"] == 1:
             settings = _from_format_1(settings)
+        if settings["format"] <= 2:
+            settings = _from_format_2(settings)
         classes = labels.from_json(settings["classes"])
         return cls(
             frozen(classes),
             READERS[settings["reader"]](under("reader", tensors), len(classes)),
             Calibration.from_stored(settings, tensors, len(classes)),
             Notes.from_stored(settings),
+            Sketch.from_stored(under("sketch", tensors)),
         )
+
+
+def from_bytes(content: bytes) -> Contents:
+    return store.decode(store.MODEL, io.BytesIO(content), "the pickle", Contents.from_stored)
 
 
 def stored_form(
@@ -106,6 +134,13 @@ def _from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
     decision = {"name": "alarms", **alarms} if alarms else {"name": "best_class"}
     added = {"decision": decision, "is_exclusive": True, "reference": "labels", "lengths": []}
     return settings | added
+
+
+def _from_format_2(settings: dict[str, Any]) -> dict[str, Any]:
+    decision = settings["decision"]
+    if decision["name"] == "alarms":
+        decision = {**decision, "stretch": (settings["lengths"] or [None, None])[1]}
+    return settings | {"decision": decision}
 
 
 def _digest(classes: Array, tensors: Tensors) -> str:

@@ -13,8 +13,8 @@ from larm.engine.running import whole_text_scores
 from larm.errors import ModelFileError
 from larm.model import store
 from larm.model.contents import Contents, Notes, stored_form
-from larm.model.fasttext_file import MAGIC, FastTextFile, Matrix, parse
 from larm.readers.fasttext.dictionary import LONGEST_NGRAM, check_sizes, index_words
+from larm.readers.fasttext.file import MAGIC, FastTextFile, Matrix, parse
 from larm.readers.fasttext.output import HIERARCHICAL, SOFTMAX
 from larm.readers.fasttext.reader import FastTextReader
 from larm.text.fasttext_words import END_KEY, LABEL_PREFIX

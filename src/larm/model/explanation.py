@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 
 from larm.arrays import Ints
-from larm.engine.decisions import LabelSet
 from larm.engine.loop import EVIDENCE
 from larm.engine.running import Lane
 from larm.labels import Label
 from larm.model.contents import Contents
-from larm.model.verdicts import Verdict, best_first
+from larm.model.request import Request
+from larm.model.verdicts import Verdict, best_first, new_verdict
 
 _MOVERS = 5
 _UNREAD_SHOWN = 600  # characters
@@ -89,12 +89,14 @@ class Explanation:
 
 
 def explain(
-    contents: Contents,
-    text: str,
-    verdict: Verdict,
-    top_k: int | None = None,
-    most_chars: int | None = None,
+    request: Request, text: str, top_k: int | None = None, most_chars: int | None = None
 ) -> Explanation:
+    """Like a stream's, its verdict has the probabilities of what was read."""
+    contents = request.contents
+    outcomes, probabilities = contents.runner.read_one(text, request.rule)
+    verdict = new_verdict(
+        contents.classes, contents.decision, outcomes[0].tolist(), probabilities[0]
+    )
     shown, _, rivals = _classes_of(contents, verdict, top_k)
     words = tuple(read_again(contents, text, verdict, top_k, most_chars))
     classes = contents.classes
@@ -136,7 +138,7 @@ def _classes_of(
     """The positions of the classes to show, in order; of the answer; and of its rival, if any."""
     labels, probabilities = contents.classes.tolist(), np.array([verdict.probabilities])
     ranked = best_first(probabilities, np.array([labels.index(verdict.label)]), len(labels))[0]
-    rivals = [] if isinstance(contents.calibration.decision, LabelSet) else ranked[1:2].tolist()
+    rivals = [] if contents.decision.target == "labels" else ranked[1:2].tolist()
     return np.sort(ranked[:top_k]), ranked[: len(verdict.labels) or 1].tolist(), rivals
 
 

@@ -1,31 +1,23 @@
 """A trained model: all that a deployed program needs."""
 
-import io
-import warnings
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Any
 
-from larm.arrays import Array
-from larm.engine.calibration import USUAL_TOLERANCE, check_precision
-from larm.engine.loop import CONFIDENCE
-from larm.engine.rule import Rule
-from larm.engine.running import Lane, Runner
-from larm.errors import InputTypeError, LarmWarning
+from larm.arrays import Array, Floats
+from larm.errors import InputTypeError
 from larm.files import PathLike, atomic_write
 from larm.model import store
-from larm.model.contents import Contents
+from larm.model.contents import Contents, from_bytes
 from larm.model.conversion import convert_fasttext, is_fasttext, read_fasttext
+from larm.model.criterion import Criterion
 from larm.model.explanation import Explanation, explain
-from larm.model.stream import Origin, Stream, restore_stream
-from larm.model.verdicts import Deferred, Verdicts
-from larm.tasks import thread_count
-from larm.text.texts import Texts, as_texts
+from larm.model.request import Request
+from larm.model.stream import Stream, resume
+from larm.model.verdicts import Verdicts
 
-# Beyond both, a batch's probabilities are computed when they are asked for.
-_MOST_PROBABILITIES, _FEW_CLASSES = 4_000_000, 32
-_MOST_RULES = 64
+_MOST_REQUESTS = 64
+_PLAIN = {int, float, type(None)}
 
 
 class Model:
@@ -34,23 +26,22 @@ class Model:
     It never changes, so threads can share it.
     """
 
-    __slots__ = ("_contents", "_idle_lanes", "_own_rule", "_rules", "_runner")
+    __slots__ = ("_requests", "_usual", "contents")
 
     def __init__(self, contents: Contents) -> None:
-        self._contents, self._runner = contents, Runner(contents.reader)
-        self._own_rule = contents.calibration.rule(self.tolerance)
-        self._rules: dict[tuple[float | None, float | None], tuple[Rule, str | None]] = {}
-        self._idle_lanes: list[Lane] = []
+        self.contents = contents  # for larm's other packages
+        self._usual = Request(contents)
+        self._requests: dict[tuple[float | None, float | None], Request] = {}
 
     @property
     def classes(self) -> Array:
         """The labels, sorted. Probabilities come in this order."""
-        return self._contents.classes
+        return self.contents.classes
 
     @property
     def tolerance(self) -> float | None:
         """The tolerance that `classify` uses when it is given none. None if the model watches."""
-        return self._contents.calibration.tolerance
+        return self.contents.calibration.tolerance
 
     def classify(
         self,
@@ -65,41 +56,45 @@ class Model:
         Args:
             texts: Strings in a sequence, a pandas or polars Series, or an Arrow array.
             tolerance: The largest share of texts that stopping may answer wrongly when the whole
-                text would have been answered rightly. 0 reads whole texts; None takes the model's.
+                text would have been answered rightly. 0 reads whole texts; None takes the model's,
+                and the probabilities, if they are asked for, are then those of whole texts.
             threads: None uses all cores. The verdicts do not depend on it.
             precision: Answer only what can be got right this often. Other texts get the reason
                 "unsure", and the label None.
         """
-        is_usual = tolerance is None and precision is None
-        rule = self._own_rule if is_usual else self._rule(tolerance, precision)
-        is_one = type(texts) is list and len(texts) == 1 and (threads is None or threads == 1)
-        if is_one and isinstance(text := texts[0], str):  # type: ignore[index]
-            return self._classify_one(text, rule)
-        return self._classify(as_texts(texts), rule, thread_count(threads))
+        return self._request(tolerance, precision).classify(texts, threads)
+
+    def scores(self, texts: Iterable[str], keep: Any = None) -> Floats:
+        """A number for each text, from the whole of it.
+
+        Args:
+            texts: As for `classify`.
+            keep: A label or several, whose probabilities are summed. Without it, a model whose
+                classes are all numbers gives their expected value.
+        """
+        return Criterion.of(self.contents, keep).scores(texts)
 
     def stream(self, tolerance: float | None = None) -> Stream:
         """Start on a text that is still arriving."""
-        return Stream(self._origin(), self._rule(tolerance))
+        return Stream(self.contents, self._request(tolerance).rule)
 
     def resume(self, state: bytes) -> Stream:
         """The stream whose `to_bytes` gave this state. Raises `ModelFileError` for other bytes."""
         if not isinstance(state, bytes | bytearray | memoryview):
             raise InputTypeError(f"resume takes the bytes from to_bytes, not {state!r:.40}")
-        build = partial(restore_stream, self._origin())
-        return store.decode(store.STREAM, io.BytesIO(state), "the stream's state", build)
+        return resume(self.contents, state)
 
     def explain(self, text: str, tolerance: float | None = None) -> Explanation:
         """The words that `classify` reads of a text, and what each does to the verdict."""
         if not isinstance(text, str):
             raise InputTypeError(f"explain takes one string, not {type(text).__name__}")
-        verdict = self._classify_one(text, self._rule(tolerance))[0]
-        return explain(self._contents, text, verdict)
+        return explain(self._request(tolerance), text)
 
     def calibrate(
         self,
         texts: Iterable[str],
         labels: Iterable[Any] | None = None,
-        tolerance: float = USUAL_TOLERANCE,
+        tolerance: float | None = None,
     ) -> "Model":
         """A new model that stops within a tolerance on texts like these.
 
@@ -107,16 +102,16 @@ class Model:
             texts: Texts that the model was not trained on.
             labels: With them, the probabilities are fitted again too. Without, the tolerance
                 bounds how often stopping disagrees with reading the whole text.
-            tolerance: The new model's own. As ever, `classify` may be given another.
+            tolerance: The new model's own. None keeps this one's, or takes 0.01 if it has none.
         """
         from larm.model.recalibration import recalibrated
 
-        return Model(recalibrated(self._contents, texts, labels, tolerance))
+        return Model(recalibrated(self.contents, texts, labels, tolerance))
 
     def info(self) -> dict[str, Any]:
         """What the model is, and how it did on held-out texts at its tolerance."""
-        reader, calibration = self._contents.reader, self._contents.calibration
-        notes = self._contents.notes
+        reader, calibration = self.contents.reader, self.contents.calibration
+        notes = self.contents.notes
         return {
             "reader": reader.name,
             **reader.describe(),
@@ -134,64 +129,24 @@ class Model:
     def save(self, path: PathLike) -> None:
         """Write the model as one file. A file already there is replaced only on success."""
         with atomic_write(path) as file:
-            file.writelines(store.encode(store.MODEL, *self._contents.to_stored()))
+            file.writelines(store.encode(store.MODEL, *self.contents.to_stored()))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _from_bytes, (b"".join(store.encode(store.MODEL, *self._contents.to_stored())),)
+        return _from_bytes, (self.contents.to_bytes(),)
 
     def __repr__(self) -> str:
-        return f"<larm.Model: {self._contents.reader.name} reader, {len(self.classes)} classes>"
+        return f"<larm.Model: {self.contents.reader.name} reader, {len(self.classes)} classes>"
 
-    def _origin(self) -> Origin:
-        return Origin(self._contents, self.resume)
-
-    def _rule(self, tolerance: float | None, precision: float | None = None) -> Rule:
-        calibration = self._contents.calibration
-        tolerance = (
-            self.tolerance if tolerance is None else calibration.decision.check_tolerance(tolerance)
-        )
-        # Of its own tolerance, training has already warned.
-        if tolerance != self.tolerance and (why := calibration.why_whole(tolerance)):
-            warnings.warn(why, LarmWarning, stacklevel=3)
-        if precision is not None:
-            precision = check_precision(precision)
-        if (known := self._rules.get((tolerance, precision))) is None:
-            caveat = calibration.precision_caveat(tolerance, precision) if precision else None
-            known = calibration.rule(tolerance, precision), caveat
-            if len(self._rules) < _MOST_RULES:
-                self._rules[tolerance, precision] = known
-        rule, caveat = known
-        if caveat:
-            warnings.warn(caveat, LarmWarning, stacklevel=3)
-        return rule
-
-    def _classify(self, texts: Texts, rule: Rule, threads: int) -> Verdicts:
-        classes, decision = self.classes, self._contents.calibration.decision
-        read = partial(self._runner.read, rule=rule, threads=threads)
-        if len(classes) <= _FEW_CLASSES or len(classes) * len(texts) <= _MOST_PROBABILITIES:
-            out = read(texts, probabilities=True)
-            return Verdicts(classes, decision, out.outcomes, out.probabilities)
-        out = read(texts)
-        deferred = Deferred(
-            texts,
-            out.measures[:, CONFIDENCE],
-            lambda some: read(some, probabilities=True).probabilities,
-        )
-        return Verdicts(classes, decision, out.outcomes, deferred)
-
-    def _classify_one(self, text: str, rule: Rule) -> Verdicts:
-        """Setting up a batch would take ten times as long as reading a short text."""
-        contents = self._contents
-        try:
-            lane = self._idle_lanes.pop()
-        except IndexError:
-            lane = Lane(contents.reader, rule, contents.reader.new_state(1, is_reused=True))
-        if lane.rule is not rule:
-            lane.follow(rule)
-        lane.read(text, True)
-        outcomes, probabilities = lane.readings.outcomes.copy(), lane.readings.probabilities.copy()
-        self._idle_lanes.append(lane)
-        return Verdicts(contents.classes, contents.calibration.decision, outcomes, probabilities)
+    def _request(self, tolerance: float | None, precision: float | None = None) -> Request:
+        """Checking a request takes longer than reading a short text."""
+        if tolerance is None and precision is None:
+            return self._usual
+        is_plain = {type(tolerance), type(precision)} <= _PLAIN
+        if not (request := is_plain and self._requests.get((tolerance, precision))):
+            request = Request(self.contents, tolerance, precision)
+            if is_plain and len(self._requests) < _MOST_REQUESTS:
+                self._requests[tolerance, precision] = request
+        return request.announced()
 
 
 def load(path: PathLike) -> Model:
@@ -219,4 +174,4 @@ def convert(source: PathLike, target: PathLike) -> None:
 
 def _from_bytes(content: bytes) -> Model:
     """Stored pickles name this function."""
-    return Model(store.decode(store.MODEL, io.BytesIO(content), "the pickle", Contents.from_stored))
+    return Model(from_bytes(content))

@@ -6,22 +6,26 @@ from typing import Any
 import numpy as np
 
 from larm.arrays import Array, Ints
-from larm.engine.calibrating import HeldOut, Truth, calibrate
-from larm.engine.calibration import Abstention
+from larm.engine.calibration import USUAL_TOLERANCE, Abstention
 from larm.engine.decisions import Keep, LabelSet
+from larm.engine.held_out import HeldOut, Truth, calibrate
 from larm.engine.thresholds import rows_needed
-from larm.errors import InputError
+from larm.errors import InputError, notice
 from larm.labels import NO_LABEL, check_count, encode_any, match_labels
 from larm.model.contents import Contents
+from larm.model.sketch import Sketch
 from larm.text.texts import Texts, as_texts
-from larm.text.tokenizer import find_originals, tokenize
+from larm.text.tokenizer import digests_of, tokenize
 
 
-def recalibrated(contents: Contents, given_texts: Any, labels: Any, tolerance: float) -> Contents:
+def recalibrated(
+    contents: Contents, given_texts: Any, labels: Any, tolerance: float | None
+) -> Contents:
     old, texts = contents.calibration, as_texts(given_texts)
     decision = old.decision
-    if why := decision.why_no_calibration:
-        raise InputError(f"this model cannot be calibrated: {why}")
+    decision.require("calibration")
+    if tolerance is None:
+        tolerance = USUAL_TOLERANCE if old.reference == "nothing" else old.tolerance or 0
     tolerance = decision.check_tolerance(tolerance)
     truth = None if labels is None else truth_among(contents.classes, labels, len(texts))
     if truth and (truth.labels.shape[1] > 1 or NO_LABEL in truth.labels):
@@ -31,7 +35,7 @@ def recalibrated(contents: Contents, given_texts: Any, labels: Any, tolerance: f
                 "none: calibrate without labels, or train a multi-label model"
             )
         decision = LabelSet(may_be_empty=NO_LABEL in truth.labels[:, 0])
-    held_out = [HeldOut(contents.reader, _distinct_rows(texts, tolerance))]
+    held_out = [HeldOut(contents.reader, _new_rows(texts, contents.sketch, tolerance))]
     new = calibrate(decision, old.link, tolerance, texts, held_out, truth)
     if truth is None and old.abstention:  # Only what it says of whole texts still holds.
         new = replace(new, abstention=Abstention._make(part[:1] for part in old.abstention))
@@ -47,15 +51,22 @@ def keeping(contents: Contents, decision: Keep, given_texts: Any, tolerance: flo
     )
 
 
-def _distinct_rows(texts: Texts, tolerance: float) -> Ints:
-    """Copies of a text count once."""
-    rows = np.unique(find_originals(tokenize(texts)))
-    if len(rows) < (needed := rows_needed(tolerance) if tolerance else 1):
+def _new_rows(texts: Texts, sketch: Sketch, tolerance: float) -> Ints:
+    """Copies of a text count once, and training texts not at all."""
+    digests, rows = np.unique(digests_of(tokenize(texts)), return_index=True)
+    overlap = sketch.overlap(digests)
+    new, about = np.sort(rows[overlap.is_new]), "" if overlap.is_exact else "about "
+    met = f"the model was trained on {about}{overlap.met:,} of these {len(rows):,} texts"
+    if len(new) < (needed := rows_needed(tolerance) if tolerance else 1):
+        advice = "give more texts, or raise the tolerance"
         raise InputError(
             f"a tolerance of {tolerance:g} takes {needed:,} distinct texts to calibrate, and there "
-            f"are {len(rows):,}: give more texts, or raise the tolerance"
+            f"are {len(new):,}"
+            + (f", since {met}: give texts that it has not seen" if overlap.met else f": {advice}")
         )
-    return rows
+    if overlap.met:
+        notice(f"Calibrating on {len(new):,} texts, since {met}")
+    return new
 
 
 def truth_among(classes: Array, given: Any, texts: int) -> Truth:

@@ -36,7 +36,7 @@ class Blocks(NamedTuple):
     make: Callable[[], Iterable[Array]]
 
 
-MODEL = Kind("larm", 2, "a larm model", "a file from `larm train` or `save`, or fastText's")
+MODEL = Kind("larm", 3, "a larm model", "a file from `larm train` or `save`, or fastText's")
 STREAM = Kind("larm-stream", 2, "a larm stream", "the bytes from `to_bytes`")
 
 

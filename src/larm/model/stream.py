@@ -2,10 +2,11 @@
 
 import codecs
 import copy
+import io
 import math
 import threading
-from collections.abc import Callable
-from typing import Any, NamedTuple, Self
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 
@@ -19,14 +20,7 @@ from larm.model.contents import Contents
 from larm.model.verdicts import Verdict, new_verdict
 
 
-class Origin(NamedTuple):
-    """What a stream needs of its model."""
-
-    contents: Contents
-    resume: Callable[[bytes], "Stream"]
-
-
-class Joiner:
+class PartialCharacter:
     """Holds back the start of a character: some bytes of UTF-8, or half a surrogate pair."""
 
     def __init__(self, held_bytes: bytes = b"", held_text: str = "") -> None:
@@ -61,15 +55,15 @@ class Joiner:
 class Stream:
     """One text, read while it arrives. From `Model.stream` or `Model.resume`.
 
-    However the text is cut into chunks, the verdict is that of `Model.classify`. Memory is bounded,
+    However the text is cut into chunks, the verdict is the same. Memory is bounded,
     and a chunk's cost does not depend on what came before.
     """
 
-    def __init__(self, origin: Origin, rule: Rule) -> None:
-        self._origin, reader = origin, origin.contents.reader
-        self._lane, self._joiner = (
+    def __init__(self, contents: Contents, rule: Rule) -> None:
+        self._contents, reader = contents, contents.reader
+        self._lane, self._partial = (
             Lane(reader, rule, reader.new_state(1, is_reused=False)),
-            Joiner(),
+            PartialCharacter(),
         )
         self._lock = threading.Lock()  # The loop runs without the GIL.
         self._chars_fed = self._chars_read = 0
@@ -83,7 +77,7 @@ class Stream:
             if self._is_closed and chunk:
                 raise InputError("the stream is closed: start another with model.stream()")
             if self._verdict is None:
-                self._read(self._joiner.piece(chunk), is_final=False)
+                self._read(self._partial.piece(chunk), is_final=False)
             return self._verdict
 
     def peek(self) -> Verdict:
@@ -98,7 +92,7 @@ class Stream:
         """End the text, and return the final verdict."""
         with self._lock:
             if self._verdict is None:
-                self._read(self._joiner.rest(), is_final=True)
+                self._read(self._partial.rest(), is_final=True)
             self._is_closed = True
             assert self._verdict is not None
             return self._verdict
@@ -108,7 +102,7 @@ class Stream:
         with self._lock:
             other = object.__new__(type(self))
             vars(other).update(vars(self))
-            other._lane, other._joiner = self._lane.copy(), copy.copy(self._joiner)
+            other._lane, other._partial = self._lane.copy(), copy.copy(self._partial)
             other._lock = threading.Lock()
             return other
 
@@ -116,10 +110,10 @@ class Stream:
         """The state, for `Model.resume` in any process. It holds hashes of the words read."""
         with self._lock:
             settings = {
-                "model": self._origin.contents.fingerprint,
+                "model": self._contents.fingerprint,
                 "is_closed": self._is_closed,
-                "held_bytes": self._joiner.held_bytes.hex(),
-                "held_text": self._joiner.held_text,
+                "held_bytes": self._partial.held_bytes.hex(),
+                "held_text": self._partial.held_text,
             }
             tensors = {
                 "chars": np.array([self._chars_fed, self._chars_read]),
@@ -136,7 +130,7 @@ class Stream:
         return self.copy()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return self._origin.resume, (self.to_bytes(),)
+        return resume, (self._contents, self.to_bytes())
 
     def __repr__(self) -> str:
         verdict = self.peek()
@@ -155,13 +149,18 @@ class Stream:
         readings = self._lane.readings
         outcome = readings.outcomes[0].tolist()
         outcome[CHARS_READ] = self._chars_read
-        contents = self._origin.contents
-        decision = contents.calibration.decision
-        return new_verdict(contents.classes, decision, outcome, readings.probabilities[0])
+        return new_verdict(
+            self._contents.classes, self._contents.decision, outcome, readings.probabilities[0]
+        )
 
 
-def restore_stream(origin: Origin, settings: dict[str, Any], tensors: Tensors) -> Stream:
-    contents, is_format_1 = origin.contents, settings["format"] == 1
+def resume(contents: Contents, state: bytes) -> Stream:
+    build = partial(_restore, contents)
+    return store.decode(store.STREAM, io.BytesIO(state), "the stream's state", build)
+
+
+def _restore(contents: Contents, settings: dict[str, Any], tensors: Tensors) -> Stream:
+    is_format_1 = settings["format"] == 1
     calibration, classes = contents.calibration, contents.classes.shape
     fingerprint = contents.format_1_fingerprint if is_format_1 else contents.fingerprint
     if settings["model"] != fingerprint:
@@ -170,7 +169,7 @@ def restore_stream(origin: Origin, settings: dict[str, Any], tensors: Tensors) -
         tensors["thresholds"] = calibration.rule(settings["tolerance"]).thresholds
         tensors["reader.open_word"] = tensors["open_word"]
     thresholds = take(tensors, "thresholds", np.float32, (None,), within=(0, math.inf))
-    stream = Stream(origin, calibration.rule(0).stopping_at(thresholds))
+    stream = Stream(contents, calibration.rule(0).stopping_at(thresholds))
     outcome = take(tensors, "outcome", np.int64, (4,), within=(-1, NO_LIMIT))
     if not (0 <= outcome[CHOICE] < classes[0] and 0 <= outcome[REASON] <= ALARM):
         raise ValueError("its verdict is out of range")
@@ -180,7 +179,9 @@ def restore_stream(origin: Origin, settings: dict[str, Any], tensors: Tensors) -
     stream._lane.restore(tensors)
     chars = take(tensors, "chars", np.int64, (2,), within=(0, NO_LIMIT))
     stream._chars_fed, stream._chars_read = chars.tolist()
-    stream._joiner = Joiner(bytes.fromhex(settings["held_bytes"]), str(settings["held_text"]))
+    stream._partial = PartialCharacter(
+        bytes.fromhex(settings["held_bytes"]), str(settings["held_text"])
+    )
     stream._verdict = None if outcome[REASON] == PENDING else stream._so_far()
     stream._is_closed = bool(settings["is_closed"] and stream._verdict)
     return stream

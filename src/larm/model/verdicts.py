@@ -1,15 +1,15 @@
 """What a model says about a text, and about a batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, fields
+from functools import cached_property, partial
 from numbers import Integral
-from typing import Any, Literal, NamedTuple, TypeAlias, get_args, overload
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args, overload
 
 import numpy as np
 
 from larm.arrays import Array, Floats, Ints
-from larm.engine.decisions import BestClass, Decision
+from larm.engine.decisions import Decision
 from larm.engine.loop import CHARS_READ, CHOICE, REASON, WORDS_READ
 from larm.engine.rule import UNSURE
 from larm.errors import InputError
@@ -18,17 +18,8 @@ from larm.text.texts import Texts
 
 # In the order of the codes in larm.engine.rule.
 Reason: TypeAlias = Literal["end", "sure", "no_evidence", "pending", "alarm", "unsure"]
-_REASONS: tuple[Reason, ...] = get_args(Reason)
+REASONS: tuple[Reason, ...] = get_args(Reason)
 _PROBABILITIES_AT_ONCE = 1 << 20
-
-# The fields that become columns of a table, and their arrays in `Verdicts`.
-COLUMNS = {
-    "label": "labels",
-    "confidence": "confidences",
-    "words_read": "words_read",
-    "chars_read": "chars_read",
-    "reason": "reasons",
-}
 
 
 @dataclass(frozen=True)
@@ -36,51 +27,83 @@ class Verdict:
     """The answer for one text."""
 
     label: Label | None  # the best one; None if the reason is "unsure"
-    confidence: float  # the best label's probability
+    confidence: float  # the best label's probability where reading stopped
     probabilities: tuple[float, ...]  # in the order of the model's classes
     words_read: int
     chars_read: int  # text[:chars_read] is what was read
     reason: Reason
-    labels: tuple[Label, ...] = ()  # all that apply, best first
+    labels: tuple[Label, ...]  # all that apply, best first
+
+    if not TYPE_CHECKING:
+
+        def __getattr__(self, name: str) -> tuple[float, ...]:
+            """The rest of the text is read only if the probabilities are wanted."""
+            if name != "probabilities":
+                raise AttributeError(f"a Verdict has no {name!r}")
+            vars(self)[name] = tuple(self._finish().tolist())
+            return vars(self)[name]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
 def new_verdict(
-    classes: Array, decision: Decision, outcome: list[int], probabilities: Floats
+    classes: Array,
+    decision: Decision,
+    outcome: list[int],
+    at_stop: Floats,
+    finish: Callable[[], Floats] | None = None,
 ) -> Verdict:
+    """`finish` gives the whole text's probabilities, to stand in place of those at the stop."""
     choice, words_read, chars_read, reason = outcome
     label = None if reason == UNSURE else classes.item(choice)
-    listed = probabilities.tolist()
     verdict = object.__new__(Verdict)  # A frozen class's own constructor takes three times as long.
     verdict.__dict__.update(
         label=label,
-        confidence=listed[choice],
-        probabilities=tuple(listed),
+        confidence=at_stop.item(choice),
         words_read=words_read,
         chars_read=chars_read,
-        reason=_REASONS[reason],
-        labels=() if label is None else decision.label_set(classes, choice, probabilities),
+        reason=REASONS[reason],
+        labels=() if label is None else decision.label_set(classes, choice, at_stop),
     )
+    if finish is None:
+        verdict.__dict__["probabilities"] = tuple(at_stop.tolist())
+    else:
+        verdict.__dict__["_finish"] = finish
     return verdict
 
 
 class Deferred(NamedTuple):
-    """Probabilities that would fill the memory. The texts are read again when they are wanted."""
+    """Texts that are read again if their probabilities are wanted."""
 
-    texts: Texts
-    confidences: Floats
-    compute: Callable[[Texts], Floats]
+    texts: Texts | list[str]
+    read: Callable[[Any], "Verdicts"]
+
+    def part(self, rows: slice) -> "Deferred":
+        return Deferred(self.texts[rows], self.read)
+
+    def verdicts(self) -> "Verdicts":
+        return self.read(self.texts)
 
 
 class Verdicts(Sequence[Verdict]):
-    """The answers for a batch: an array for each field, or a `Verdict` for each index."""
+    """The answers for a batch: an array for each field, or a `Verdict` for each index.
 
-    _decision: Decision = BestClass()  # for pickles from version 0.1
+    The probabilities are those of whole texts, unless the call named a tolerance. The other fields
+    describe the stop.
+    """
 
     def __init__(
-        self, classes: Array, decision: Decision, outcomes: Ints, probabilities: Floats | Deferred
+        self,
+        classes: Array,
+        decision: Decision,
+        outcomes: Ints,
+        at_stop: Floats | Deferred,  # the probabilities, deferred if they would fill the memory
+        whole: "Deferred | Verdicts | None" = None,  # where they come from, if not from the stop
+        confidences: Floats | None = None,
     ) -> None:
-        self._classes, self._decision = classes, decision
-        self._outcomes, self._probabilities = outcomes, probabilities
+        self._classes, self._decision, self._outcomes = classes, decision, outcomes
+        self._at_stop, self._whole, self._confidences = at_stop, whole, confidences
         self._labels: Array | None = None
 
     @property
@@ -103,24 +126,22 @@ class Verdicts(Sequence[Verdict]):
         classes, label_set = self._classes, self._decision.label_set
         return [
             () if reason == UNSURE else label_set(classes, choice, probabilities)
-            for block in self._blocks()
+            for block in blocks(self)
             for (choice, reason), probabilities in zip(
-                block._outcomes[:, [CHOICE, REASON]].tolist(), block.probabilities, strict=True
+                block._outcomes[:, [CHOICE, REASON]].tolist(), block._stopped(), strict=True
             )
         ]
 
-    @cached_property
+    @property
     def confidences(self) -> Floats:
-        if isinstance(self._probabilities, Deferred):
-            return self._probabilities.confidences
-        return self._probabilities[np.arange(len(self)), self._outcomes[:, CHOICE]]
+        if self._confidences is None:
+            self._confidences = self._stopped()[np.arange(len(self)), self._outcomes[:, CHOICE]]
+        return self._confidences
 
     @property
     def probabilities(self) -> Floats:
         """(texts, classes), in the order of the model's classes."""
-        if isinstance(found := self._probabilities, Deferred):
-            self._probabilities = found = found.compute(found.texts)
-        return found
+        return self._finished()._stopped()
 
     @property
     def words_read(self) -> Ints:
@@ -132,7 +153,7 @@ class Verdicts(Sequence[Verdict]):
 
     @cached_property
     def reasons(self) -> Array:
-        return np.array(_REASONS, object)[self._outcomes[:, REASON]]
+        return np.array(REASONS, object)[self._outcomes[:, REASON]]
 
     def top(self, k: int) -> tuple[Array, Floats]:
         """Each text's k best labels and their probabilities: (texts, k), best first.
@@ -141,11 +162,11 @@ class Verdicts(Sequence[Verdict]):
         """
         if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
             raise InputError(f"k must be a whole number, 1 or more, not {k!r}")
-        k = min(k, len(self._classes))
+        k, whole = min(k, len(self._classes)), self._finished()
         if k == 1:
-            return self._classes[self._outcomes[:, [CHOICE]]], self.confidences[:, None]
+            return self._classes[whole._outcomes[:, [CHOICE]]], whole.confidences[:, None]
         positions, shares, done = np.empty((len(self), k), int), np.empty((len(self), k)), 0
-        for block in self._blocks():
+        for block in blocks(whole):
             rows, done = slice(done, done + len(block)), done + len(block)
             positions[rows] = best_first(block.probabilities, block._outcomes[:, CHOICE], k)
             shares[rows] = np.take_along_axis(block.probabilities, positions[rows], axis=1)
@@ -159,31 +180,56 @@ class Verdicts(Sequence[Verdict]):
     @overload
     def __getitem__(self, index: slice) -> "Verdicts": ...
     def __getitem__(self, index: int | slice) -> "Verdict | Verdicts":
-        outcomes, held = self._outcomes[index], self._probabilities
-        if not isinstance(held, Deferred):
-            part: Floats | Deferred = held[index]
-        elif outcomes.ndim == 2:
-            part = Deferred(held.texts[index], held.confidences[index], held.compute)  # type: ignore[index]
-        else:
-            part = held.compute(held.texts[np.array([index])])[0]
-        if outcomes.ndim == 2:
-            return Verdicts(self._classes, self._decision, outcomes, part)
-        return new_verdict(self._classes, self._decision, outcomes.tolist(), part)  # type: ignore[arg-type]
+        if isinstance(index, slice):
+            parts = (
+                held.part(index)
+                if isinstance(held, Deferred)
+                else held
+                if held is None
+                else held[index]
+                for held in (self._at_stop, self._whole, self._confidences)
+            )
+            return Verdicts(self._classes, self._decision, self._outcomes[index], *parts)  # type: ignore[arg-type]
+        outcome, at_stop = self._outcomes[index].tolist(), self._at_stop
+        row = self._only(index)._stopped()[0] if isinstance(at_stop, Deferred) else at_stop[index]
+        finish = None if self._whole is None else lambda: self._only(index).probabilities[0]
+        return new_verdict(self._classes, self._decision, outcome, row, finish)
 
     def __iter__(self) -> Iterator[Verdict]:
-        for block in self._blocks():
-            for outcome, shares in zip(block._outcomes.tolist(), block.probabilities, strict=True):
-                yield new_verdict(self._classes, self._decision, outcome, shares)
+        for block in blocks(self):
+            rows = zip(block._outcomes.tolist(), block._stopped(), strict=True)
+            for at, (outcome, row) in enumerate(rows):
+                finish = None if self._whole is None else partial(block._probabilities_at, at)
+                yield new_verdict(self._classes, self._decision, outcome, row, finish)
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"_probabilities": self.probabilities}
+        self._stopped(), self._finished()  # The texts stay behind.
+        return vars(self)
 
     def __repr__(self) -> str:
         return f"<Verdicts for {len(self):,} texts: {np.array2string(self.labels, threshold=8)}>"
 
-    def _blocks(self) -> Iterator["Verdicts"]:
-        size = max(1, _PROBABILITIES_AT_ONCE // len(self._classes))
-        return (self[start : start + size] for start in range(0, len(self), size))
+    def _stopped(self) -> Floats:
+        if isinstance(found := self._at_stop, Deferred):
+            self._at_stop = found = found.verdicts()._stopped()
+        return found
+
+    def _finished(self) -> "Verdicts":
+        if isinstance(found := self._whole, Deferred):
+            self._whole = found = found.verdicts()
+        return self if found is None else found
+
+    def _only(self, index: int) -> "Verdicts":
+        return self[index : index + 1 or None]
+
+    def _probabilities_at(self, index: int) -> Floats:
+        return self.probabilities[index]  # type: ignore[no-any-return]
+
+
+def blocks(verdicts: Verdicts) -> Iterator[Verdicts]:
+    """Parts whose probabilities fit in memory."""
+    size = max(1, _PROBABILITIES_AT_ONCE // len(verdicts._classes))
+    return (verdicts[start : start + size] for start in range(0, len(verdicts), size))
 
 
 def best_first(probabilities: Floats, choices: Ints, k: int) -> Ints:
@@ -193,20 +239,3 @@ def best_first(probabilities: Floats, choices: Ints, k: int) -> Ints:
     best = np.sort(np.argpartition(ranks, k - 1, axis=1)[:, :k], axis=1)
     order = np.argsort(np.take_along_axis(ranks, best, axis=1), axis=1, kind="stable")
     return np.take_along_axis(best, order, axis=1)
-
-
-def as_columns(verdicts: Verdicts, has_sets: bool, top_k: int | None) -> dict[str, list[Any]]:
-    """The fields that `larm predict` and the server give, as Python's own types."""
-    columns = {name: getattr(verdicts, array).tolist() for name, array in COLUMNS.items()}
-    if has_sets:
-        columns["labels"] = verdicts.label_sets
-    if top_k:
-        labels, probabilities = verdicts.top(top_k)
-        columns |= {"top_labels": labels.tolist(), "top_probabilities": probabilities.tolist()}
-    return columns
-
-
-def summed_probabilities(verdicts: Verdicts, positions: Sequence[int]) -> Floats:
-    """The probability of some classes together, for each text, in bounded memory."""
-    sums = [block.probabilities[:, list(positions)].sum(axis=1) for block in verdicts._blocks()]
-    return np.concatenate([np.empty(0), *sums])

@@ -11,7 +11,6 @@ from sklearn.manifold import TSNE
 from torch import Tensor
 
 from larm.arrays import Floats
-from larm.model.access import reader_of
 from larm.model.model import Model, load
 from larm.papers.datasets import Rows
 from larm.papers.experiment import Experiment
@@ -69,7 +68,7 @@ def unroll(model: Model, rows: Rows) -> Iterator[Unrolled]:
     """The weights in PyTorch, on each text that has a word. The texts alone set the batches."""
     device = best_device()
     text_network = (
-        TextNetwork.from_reader(reader_of(model).tensors).to(device).requires_grad_(False)
+        TextNetwork.from_reader(model.contents.reader.tensors).to(device).requires_grad_(False)
     )
     network, (words, starts) = text_network.network, tokenize(as_texts(rows.texts))
     labels, weights = model.classes.searchsorted(rows.labels), np.ones(len(rows.labels))

@@ -1,8 +1,8 @@
 """The watching reader's compiled step.
 
 Two windows leapfrog over the text, and an evidence reader scores each as a text of its own. A
-watched label's score is its best lead over "other" in any window so far, less the threshold at that
-window's place. A second evidence reader, over the whole text, tells the unwatched classes apart.
+watched label's score is its best lead over "other" in any window so far, less its threshold. A
+second evidence reader, over the whole text, tells the unwatched classes apart.
 """
 
 from collections.abc import Callable
@@ -40,9 +40,6 @@ class Weights(NamedTuple):
     unwatched: Ints
     thresholds: Floats  # (watched,)
     jumps: Floats  # (watched,): added on firing, so that the probability is that of an alarm
-    # Each window is one more chance to fire, so past a horizon, in words, a threshold rises.
-    horizons: Floats  # (watched,)
-    slopes: Floats  # (watched,): the rise over the logarithm of the words read
 
 
 class State(NamedTuple):
@@ -64,8 +61,6 @@ class WatchReader:
         if len(watched) >= classes or np.any(np.diff(watched) <= 0):
             raise ValueError("the watched labels are not some of the classes, in order")
         self.tensors = tensors
-        level = {"horizons": np.ones(len(watched), "f4"), "slopes": np.zeros(len(watched), "f4")}
-        rise = level | tensors  # The thresholds of format 1 do not rise.
         self._windows = evidence.EvidenceReader(under("windows", tensors), 1 + len(watched))
         self._whole = evidence.EvidenceReader(under("whole", tensors), classes - len(watched))
         self.weights = Weights(
@@ -75,8 +70,6 @@ class WatchReader:
             frozen(np.setdiff1d(np.arange(classes), watched)),
             take(tensors, "thresholds", np.float32, watched.shape, within=(NO_PEAK, 1e5)),
             take(tensors, "jumps", np.float32, watched.shape, within=(0, 1e5)),
-            take(rise, "horizons", np.float32, watched.shape, within=(1, 1e30)),
-            take(rise, "slopes", np.float32, watched.shape, within=(0, 1e5)),
         )
 
     @property
@@ -175,12 +168,6 @@ def _score_window(weights: Weights, state: State, lane: int) -> tuple[Floats, np
 
 
 @helper
-def _rise(weights: Weights, words: int, at: int) -> np.float32:
-    ratio = np.float32(words) / weights.horizons[at]
-    return np.float32(weights.slopes[at] * np.log(ratio) if ratio > 1 else 0)
-
-
-@helper
 def _raise_peaks(weights: Weights, state: State, lane: int) -> None:
     scores, mass = _score_window(weights, state, lane)
     if mass <= 0:
@@ -190,7 +177,7 @@ def _raise_peaks(weights: Weights, state: State, lane: int) -> None:
     trust, bias = np.sqrt(np.float32(min(state.words[lane], HOP) / HOP)), weights.windows.bias
     for at in range(len(weights.watched)):
         lead, prior = scores[1 + at] - scores[0], bias[1 + at] - bias[0]
-        lasting = min(lead, prior + trust * (lead - prior)) - _rise(weights, state.words[lane], at)
+        lasting = min(lead, prior + trust * (lead - prior))
         state.peaks[lane, at] = max(state.peaks[lane, at], lasting)
 
 
@@ -207,7 +194,7 @@ def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
         peak = state.peaks[lane, at]
         stop_score = max(stop_score, peak - weights.thresholds[at])
         if mass > 0:
-            peak = max(peak, window[1 + at] - window[0] - _rise(weights, state.words[lane], at))
+            peak = max(peak, window[1 + at] - window[0])
         score = peak - weights.thresholds[at]
         score += weights.jumps[at] * (score > 0)
         scores[weights.watched[at]] = score

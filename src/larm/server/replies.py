@@ -3,110 +3,82 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
-import numpy as np
 import orjson
 
-from larm.model.access import (
-    check_request,
-    explain_top,
-    explained_words,
-    is_multi_label,
-    precision_caveat,
-    why_whole,
-)
-from larm.model.explanation import Word
+from larm.model.explanation import Word, explain, read_again
 from larm.model.model import Model
-from larm.model.verdicts import COLUMNS, Verdict, Verdicts, as_columns, best_first
+from larm.model.request import Request
+from larm.model.rows import RowMaker, as_rows
+from larm.model.verdicts import Verdicts
 from larm.server.limits import MOST_EXPLAINED
 from larm.server.messages import ClassifyRequest, ExplainRequest, HubParameters, HubRequest
 from larm.server.metrics import Metrics
 
 _SCORES_AT_ONCE, _TEXTS_AT_ONCE = 20_000, 1000
+_MOST_MAKERS = 64
 
 
 class Replies:
     """A bad request raises before the first piece."""
 
     def __init__(self, model: Model, metrics: Metrics) -> None:
-        self._model, self._metrics = model, metrics
-        self._is_multi_label = is_multi_label(model)
-        self._positions = {label: at for at, label in enumerate(model.classes.tolist())}
+        self._contents, self._metrics = model.contents, metrics
+        self.row_maker = lru_cache(_MOST_MAKERS)(self._row_maker)
 
     def classify(self, request: ClassifyRequest) -> Iterator[bytes]:
-        """A verdict for each text, in order."""
-        check_request(self._model, request.tolerance, request.precision)
-        batches = self._batches(request.texts, request.tolerance, request.precision)
+        """A verdict for each text, in order. Without a tolerance, texts are read whole."""
+        maker = self.row_maker(request.tolerance, request.precision, request.top_k)
+        batches = self._batches(maker.request, request.texts)
         yield b'{"verdicts":'
-        yield from _array(self._rows(verdicts, request.top_k) for verdicts in batches)
-        yield _further_fields(self.warning(request.tolerance, request.precision))
+        yield from _array(as_rows(maker.columns_of(verdicts)) for verdicts in batches)
+        yield _further_fields(warning_of(maker.request))
 
     def classify_as_hugging_face(self, request: HubRequest) -> Iterator[bytes]:
         """As Hugging Face's text-classification endpoint: for each text, the labels, best first."""
         parameters = request.parameters or HubParameters()
-        check_request(self._model, parameters.tolerance, parameters.precision)
-        top_k = parameters.top_k or len(self._model.classes)
-        batches = self._batches(request.texts, parameters.tolerance, parameters.precision)
+        top_k = parameters.top_k or len(self._contents.classes)
+        maker = self.row_maker(parameters.tolerance, parameters.precision, top_k)
+        batches = self._batches(maker.request, request.texts)
         yield from _array(_hub_scores(verdicts, top_k) for verdicts in batches)
 
     def explain(self, request: ExplainRequest) -> Iterator[bytes]:
         """The words read of one text, and the probabilities after each."""
-        model, text, top_k = self._model, request.text, request.top_k
-        found = explain_top(model, text, request.tolerance, top_k, 0)
-        verdict, effects = found.verdict, list[Word]()
+        asked, text, top_k = Request(self._contents, request.tolerance), request.text, request.top_k
+        found, effects = explain(asked, text, top_k, 0), list[Word]()
 
         def words() -> Iterator[list[object]]:
-            for word in explained_words(model, text, verdict, top_k, MOST_EXPLAINED):
+            for word in read_again(self._contents, text, found.verdict, top_k, MOST_EXPLAINED):
                 effects.append(replace(word, probabilities=()))  # The summary needs no more.
                 yield [vars(word)]
 
-        first = {
-            "verdict": self.row(verdict, top_k),
-            "classes": found.classes,
-            "rival": found.rival,
-        }
+        row = self.row_maker(None, None, top_k).row_of(found.verdict)
+        first = {"verdict": row, "classes": found.classes, "rival": found.rival}
         yield to_json(first)[:-1] + b',"words":'
         yield from _array(words())
         last: dict[str, object] = {"summary": repr(replace(found, words=tuple(effects)))}
-        if verdict.chars_read > MOST_EXPLAINED:
+        if found.verdict.chars_read > MOST_EXPLAINED:
             last["chars_explained"] = effects[-1].end if effects else 0
-        yield _further_fields(last | self.warning(request.tolerance))
+        yield _further_fields(last | warning_of(asked))
 
-    def row(self, verdict: Verdict, top_k: int | None) -> dict[str, Any]:
-        row = {name: getattr(verdict, name) for name in COLUMNS}
-        if top_k is None:
-            row["probabilities"] = verdict.probabilities
-        else:
-            classes, probabilities = self._model.classes, np.array([verdict.probabilities])
-            choice = np.array([self._positions[verdict.label]])
-            best = best_first(probabilities, choice, min(top_k, len(classes)))[0]
-            row["top_labels"] = classes[best].tolist()
-            row["top_probabilities"] = probabilities[0, best].tolist()
-        return row | {"labels": verdict.labels} if self._is_multi_label else row
+    def _row_maker(
+        self, tolerance: float | None, precision: float | None, top_k: int | None
+    ) -> RowMaker:
+        return RowMaker(self._contents, tolerance, precision, top_k, probabilities=top_k is None)
 
-    def warning(self, tolerance: float | None, precision: float | None = None) -> dict[str, str]:
-        why = why_whole(self._model, tolerance) if tolerance else None
-        if precision:
-            why = precision_caveat(self._model, tolerance, precision) or why
-        return {"warning": why} if why else {}
-
-    def _rows(self, verdicts: Verdicts, top_k: int | None) -> list[dict[str, Any]]:
-        columns = as_columns(verdicts, self._is_multi_label, top_k)
-        if top_k is None:
-            columns["probabilities"] = verdicts.probabilities.tolist()
-        return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
-
-    def _batches(
-        self, texts: list[str], tolerance: float | None, precision: float | None
-    ) -> Iterator[Verdicts]:
-        size = max(1, min(_TEXTS_AT_ONCE, _SCORES_AT_ONCE // len(self._model.classes)))
+    def _batches(self, request: Request, texts: list[str]) -> Iterator[Verdicts]:
+        size = max(1, min(_TEXTS_AT_ONCE, _SCORES_AT_ONCE // len(self._contents.classes)))
         for start in range(0, len(texts), size):
-            some = texts[start : start + size]
-            verdicts = self._model.classify(some, tolerance, threads=1, precision=precision)
+            verdicts = request.classify(texts[start : start + size], threads=1)
             words = int(verdicts.words_read.sum())
             self._metrics.count(verdicts.reasons, verdicts.label_sets, words)
             yield verdicts
+
+
+def warning_of(request: Request) -> dict[str, str]:
+    return {"warning": request.caveat} if request.caveat else {}
 
 
 def _hub_scores(verdicts: Verdicts, top_k: int) -> list[list[dict[str, Any]]]:

@@ -10,12 +10,14 @@ from fastapi import HTTPException, WebSocket, WebSocketDisconnect
 
 from larm.errors import InputError
 from larm.model.model import Model
+from larm.model.request import Request
+from larm.model.rows import RowMaker
 from larm.model.stream import Stream
 from larm.server.guard import Guard
 from larm.server.limits import Limits, is_quick
 from larm.server.messages import StreamMessage, parse, refusal
 from larm.server.metrics import Metrics
-from larm.server.replies import Replies, to_json
+from larm.server.replies import Replies, to_json, warning_of
 
 _DONE, _REFUSED = 1000, 1008  # close codes
 
@@ -59,15 +61,17 @@ class Streams:
         if top_k is not None and not re.fullmatch("[1-9][0-9]{0,17}", top_k):
             raise HTTPException(422, "top_k must be a whole number, at least 1")
         try:
-            stream = self._model.stream(tolerance := None if given is None else float(given))
+            request = Request(self._model.contents, None if given is None else float(given))
         except ValueError as error:
             cause = str(error) if isinstance(error, InputError) else "tolerance must be a number"
             raise HTTPException(422, cause) from None
-        warning = self._replies.warning(tolerance)
-        return partial(self._take, stream, None if top_k is None else int(top_k), warning)
+        maker = self._replies.row_maker(None, None, None if top_k is None else int(top_k))
+        return partial(
+            self._take, Stream(request.contents, request.rule), maker, warning_of(request)
+        )
 
     def _take(
-        self, stream: Stream, top_k: int | None, warning: dict[str, str], content: str | bytes
+        self, stream: Stream, maker: RowMaker, warning: dict[str, str], content: str | bytes
     ) -> tuple[bytes, bool]:
         if isinstance(content, bytes):
             verdict = stream.feed(content) or stream.peek()
@@ -77,7 +81,7 @@ class Streams:
             verdict = stream.close() if message.end else stream.peek()
         if is_last := verdict.reason != "pending":
             self._metrics.count([verdict.reason], [verdict.labels], verdict.words_read)
-        return to_json(self._replies.row(verdict, top_k) | warning), is_last
+        return to_json(maker.row_of(verdict) | warning), is_last
 
     async def _converse(self, socket: WebSocket, take: Take) -> int:
         try:

@@ -12,10 +12,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from larm.arrays import Array, Floats
 from larm.engine.calibration import USUAL_TOLERANCE
-from larm.engine.thresholds import check_tolerance
 from larm.files import PathLike
 from larm.labels import NO_LABEL, encode_any
-from larm.model.access import is_multi_label, with_tolerance
+from larm.model.model import Model
+from larm.model.request import Request
 from larm.model.verdicts import Verdicts
 from larm.settings import ReaderSettings, settings_for
 from larm.training.teaching.teacher import Teacher
@@ -28,7 +28,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     Args:
         reader: A reader's name, or its settings, such as `larm.Evidence(max_size="2MB")`.
         tolerance: The largest share of texts that stopping may answer wrongly when the whole text
-            would have been answered rightly. 0 reads whole texts. A change needs no new `fit`.
+            would have been answered rightly. None reads whole texts, and
+            leaves `model_` with 0.01. A change needs no new `fit`.
         ignore_length: Train on texts cropped so that length says nothing about the class.
         vectors: Pretrained word vectors: a GloVe or word2vec text file, or a Hugging Face model's
             name or folder. They help most when there are few rows.
@@ -49,7 +50,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         self,
         reader: str | ReaderSettings = "evidence",
         *,
-        tolerance: float = USUAL_TOLERANCE,
+        tolerance: float | None = None,
         ignore_length: bool = False,
         vectors: PathLike | None = None,
         class_weight: ClassWeight = None,
@@ -92,7 +93,7 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             X,
             y,
             reader=self.reader,
-            tolerance=self.tolerance,
+            tolerance=self._own_tolerance(),
             ignore_length=self.ignore_length,
             vectors=self.vectors,
             class_weight=self.class_weight,
@@ -108,14 +109,14 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict(self, X: Iterable[str]) -> Array:
         """A label for each text. From a multi-label model, a tuple of them, best first."""
         verdicts = self._classify(X)
-        if is_multi_label(self.model_):
+        if self.model_.contents.decision.target == "labels":
             return np.fromiter(verdicts.label_sets, object, len(verdicts))
         return verdicts.labels
 
     def score(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> float:
         """The share of texts that get the right label, or exactly the right set of labels."""
         check_is_fitted(self)
-        if not is_multi_label(self.model_):
+        if self.model_.contents.decision.target == "label":
             return float(super().score(X, y, sample_weight))
         names, codes = encode_any(y, are_all_classes=False)
         truth = [set(names[row[row != NO_LABEL]].tolist()) for row in codes.reshape(len(codes), -1)]
@@ -126,10 +127,18 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def predict_proba(self, X: Iterable[str]) -> Floats:
         return self._classify(X).probabilities
 
+    def decision_function(self, X: Iterable[str]) -> Floats:
+        """The log-odds of each class. With two that exclude each other, those of the second."""
+        probabilities = self.predict_proba(X).clip(1e-300, 1 - 1e-16)
+        if len(self.classes_) == 2 and self.model_.contents.decision.target == "label":
+            return np.asarray(np.log(probabilities[:, 1]) - np.log(probabilities[:, 0]))
+        return np.asarray(np.log(probabilities) - np.log1p(-probabilities))
+
     def save(self, path: PathLike) -> None:
         """Write the model, with the present tolerance, for `larm.load`."""
         check_is_fitted(self)
-        with_tolerance(self.model_, self.tolerance).save(path)
+        calibration = self.model_.contents.calibration.with_tolerance(self._own_tolerance())
+        Model(replace(self.model_.contents, calibration=calibration)).save(path)
 
     def set_params(self, **params: Any) -> Self:
         if any(name.startswith("reader__") for name in params):  # A name has no settings to set.
@@ -150,7 +159,9 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def _classify(self, texts: Iterable[str]) -> Verdicts:
         check_is_fitted(self)
-        return self.model_.classify(texts, self._tolerance())
+        contents = self.model_.contents
+        tolerance = None if "tolerance" in contents.decision.refusals else self.tolerance
+        return Request.for_numbers(contents, tolerance).announced().classify(texts)
 
-    def _tolerance(self) -> float | None:
-        return None if self.model_.tolerance is None else check_tolerance(self.tolerance)
+    def _own_tolerance(self) -> float:
+        return USUAL_TOLERANCE if self.tolerance is None else self.tolerance

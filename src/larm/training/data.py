@@ -7,8 +7,8 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from larm.arrays import Array, Bools, Floats, Ints
-from larm.engine.calibrating import HeldOut
 from larm.engine.decisions import BestClass, Decision
+from larm.engine.held_out import HeldOut
 from larm.engine.protocol import Reader
 from larm.text.texts import Texts, joined
 from larm.text.tokenizer import Corpus, find_originals, tokenize

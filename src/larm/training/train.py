@@ -9,9 +9,9 @@ from typing import Any, Literal, TypeAlias
 import numpy as np
 
 from larm.arrays import Array, Bools, Floats, Ints, frozen
-from larm.engine.calibrating import HeldOut, Truth, calibrate
 from larm.engine.calibration import USUAL_TOLERANCE, Reference
-from larm.engine.decisions import NO_TOLERANCE, LabelSet
+from larm.engine.decisions import LabelSet
+from larm.engine.held_out import HeldOut, Truth, calibrate
 from larm.engine.probabilities import new_link
 from larm.engine.thresholds import check_tolerance
 from larm.errors import InputError, LarmWarning
@@ -27,7 +27,16 @@ from larm.labels import (
 )
 from larm.model.contents import Contents, Notes
 from larm.model.model import Model
-from larm.settings import LSTM, Evidence, ReaderSettings, Watch, check_settings, settings_for
+from larm.model.sketch import Sketch
+from larm.settings import (
+    LSTM,
+    Evidence,
+    ReaderSettings,
+    Watch,
+    check_settings,
+    in_bytes,
+    settings_for,
+)
 from larm.tasks import Progress, silent
 from larm.text.cropping import crop_to_shared_lengths
 from larm.text.texts import Texts, as_texts
@@ -87,7 +96,9 @@ def train(
     rows = len(data.labels)
     notes = Notes(rows, bool(ignore_length), columns or Columns(), fit.choices, facts)
     reference: Reference = "labels" if held or len(texts) else "teacher"
-    model = calibrated_model(data, fit, data.shares(), tolerance, notes, held, reference)
+    sketch = Sketch().adding(texts if len(texts) else pool).adding(data.texts)
+    sketch = sketch.within(in_bytes(getattr(settings, "max_size", None)))
+    model = calibrated_model(data, fit, data.shares(), tolerance, notes, sketch, held, reference)
     warn_of_rare_classes(data.classes, count_rows(data.truth, len(data.classes)))
     return model
 
@@ -98,6 +109,7 @@ def calibrated_model(
     shares: Floats,
     tolerance: float,
     notes: Notes,
+    sketch: Sketch,
     validation: Validation | None = None,
     reference: Reference = "labels",
 ) -> Model:
@@ -112,13 +124,13 @@ def calibrated_model(
         thresholds = stops.thresholds
     calibration = calibrate(fit.decision, link, tolerance, texts, fit.held_out, truth, thresholds)
     calibration = replace(calibration, reference=reference)
-    if calibration.tolerance is None and tolerance != USUAL_TOLERANCE:
-        warnings.warn(f"the tolerance is ignored: {NO_TOLERANCE}", LarmWarning, stacklevel=4)
+    if (why := fit.decision.refusals.get("tolerance")) and tolerance != USUAL_TOLERANCE:
+        warnings.warn(f"the tolerance is ignored: {why}", LarmWarning, stacklevel=4)
     if reason := calibration.why_whole(calibration.tolerance):
         warnings.warn(reason, LarmWarning, stacklevel=4)
     if data.label_sets is None:
         warn_if_nothing_was_learnt(shares, calibration.accuracy_whole)
-    return Model(Contents(frozen(data.classes), fit.reader, calibration, notes))
+    return Model(Contents(frozen(data.classes), fit.reader, calibration, notes, sketch))
 
 
 def _fit(

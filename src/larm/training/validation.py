@@ -3,7 +3,7 @@
 from typing import Any, NamedTuple
 
 from larm.arrays import Ints
-from larm.engine.calibrating import Truth
+from larm.engine.held_out import Truth
 from larm.errors import InputError, InputTypeError, warn
 from larm.labels import NO_LABEL, one_column
 from larm.model.recalibration import truth_among

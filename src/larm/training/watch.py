@@ -1,18 +1,19 @@
 """Train the watching reader, and set its thresholds on texts that it was not fitted to."""
 
-import numpy as np
-from scipy.optimize import brentq
+from dataclasses import replace
 
-from larm.arrays import Floats, Ints, Tensors, prefixed
-from larm.engine.calibrating import HeldOut
+import numpy as np
+
+from larm.arrays import Floats, Ints, prefixed
 from larm.engine.decisions import Alarms
+from larm.engine.held_out import HeldOut
 from larm.engine.probabilities import fit_temperature
 from larm.engine.running import whole_text_scores
 from larm.engine.thresholds import alarm_thresholds, rows_needed
 from larm.errors import InputError, warn
 from larm.labels import LabelMatcher
 from larm.readers.evidence import EvidenceReader
-from larm.readers.watch import HOP, NO_PEAK, WatchReader
+from larm.readers.watch import HOP, WatchReader
 from larm.settings import Watch, options
 from larm.tasks import Progress, thread_count
 from larm.training.data import Fit, Folds, TrainingSet
@@ -22,8 +23,6 @@ from larm.training.evidence.trainer import CrossFit, cross_fit, new_fitter, new_
 from larm.training.windows import choose_windows
 
 _WEAKEST = 0.01
-_LEAST_IN_TAIL = 20
-_MOST_POSTPONED = 30  # as a logarithm: no text is so many times as long
 
 
 def fit(data: TrainingSet, settings: Watch, rng: np.random.Generator, progress: Progress) -> Fit:
@@ -39,8 +38,8 @@ def fit(data: TrainingSet, settings: Watch, rng: np.random.Generator, progress: 
     wholes = _fit_unwatched(data, watched, folds, used, rng, progress)
     pairs = list(zip([final, *by_fold], wholes, strict=True))
 
-    def readers(limits: Tensors, jumps: Floats) -> tuple[WatchReader, list[HeldOut]]:
-        own = {"watched": watched, "jumps": jumps, **limits}
+    def readers(thresholds: Floats, jumps: Floats) -> tuple[WatchReader, list[HeldOut]]:
+        own = {"watched": watched, "jumps": jumps, "thresholds": thresholds}
         final, *by_fold = (
             WatchReader(
                 own | prefixed("windows", first.tensors) | prefixed("whole", second.tensors),
@@ -51,16 +50,16 @@ def fit(data: TrainingSet, settings: Watch, rng: np.random.Generator, progress: 
         return final, [HeldOut(by_fold[fold], folds.held_out(fold)) for fold in used]
 
     zeros = np.zeros(len(watched), np.float32)
-    held_out, threads = readers({"thresholds": zeros}, zeros)[1], thread_count(None)
+    held_out, threads = readers(zeros, zeros)[1], thread_count(None)
     rows = np.concatenate([part.rows for part in held_out])
     scores = np.vstack(
         [whole_text_scores(r, data.texts[at], len(data.classes), threads) for r, at in held_out]
     )
     lengths = np.diff(data.corpus.starts)[rows]
-    limits = _limits(scores[:, watched], data.labels[rows], lengths, alarms)
-    scores[:, watched] -= limits["thresholds"]
+    thresholds, stretch = _thresholds(scores[:, watched], data.labels[rows], lengths, alarms)
+    scores[:, watched] -= thresholds
     jumps = _jumps(scores, data.labels[rows], data.weights[rows], watched)
-    return Fit(*readers(limits, jumps), choices, alarms)
+    return Fit(*readers(thresholds, jumps), choices, replace(alarms, stretch=stretch))
 
 
 def _cross_fit(
@@ -102,27 +101,18 @@ def _fit_unwatched(
     return [final, *by_fold]
 
 
-def _limits(peaks: Floats, labels: Ints, lengths: Ints, alarms: Alarms) -> Tensors:
-    """Thresholds that spend the false alarms over all positions, so that they hold at any length.
-
-    Half are spent up to a horizon, the usual length of a text. Past it the thresholds rise, by
-    enough that all later windows share the other half.
-    """
+def _thresholds(peaks: Floats, labels: Ints, lengths: Ints, alarms: Alarms) -> tuple[Floats, int]:
+    """Those that keep the false alarms in a stretch of a usual text's words, and that stretch."""
     is_other, lengths = ~np.isin(labels, alarms.watched), lengths.clip(min=2 * HOP)
     if not is_other.any():
         _warn_if_few(0, alarms.false_alarms, alarms)
-        return {"thresholds": np.zeros(peaks.shape[1], np.float32)}
+        return np.zeros(peaks.shape[1], np.float32), 2 * HOP
     usual = lengths[is_other].mean()
-    horizon = max(usual, np.median(lengths[~is_other])) if not is_other.all() else usual
-    share = float(alarms.false_alarms * usual / horizon)  # Shorter texts had fewer chances.
+    stretch = max(usual, np.median(lengths[~is_other])) if not is_other.all() else usual
+    share = float(alarms.false_alarms * usual / stretch)  # Shorter texts had fewer chances.
     _warn_if_few(int(is_other.sum()), share, alarms)
     lowest = alarm_thresholds(peaks[is_other], share)  # It keeps half of a share back.
-    thresholds = _clear_of_neutral(lowest, peaks, labels, alarms)
-    slopes = np.array([*map(_slope, peaks[is_other].T, lowest)], np.float32)
-    # A threshold that starts higher than it must can wait so much longer.
-    postponed = ((thresholds - lowest) / slopes.clip(1e-6)).clip(max=_MOST_POSTPONED)
-    horizons = np.asarray(horizon * np.exp(postponed), np.float32)
-    return {"thresholds": thresholds, "horizons": horizons, "slopes": slopes}
+    return _clear_of_neutral(lowest, peaks, labels, alarms), round(stretch)
 
 
 def _warn_if_few(others: int, share: float, alarms: Alarms) -> None:
@@ -144,22 +134,6 @@ def _clear_of_neutral(lowest: Floats, peaks: Floats, labels: Ints, alarms: Alarm
             halfway = (thresholds[at] + np.quantile(found, _WEAKEST)) / 2
             thresholds[at] = max(thresholds[at], min(halfway, 0))
     return thresholds
-
-
-def _slope(peaks: Floats, threshold: float) -> float:
-    """The least rise under which an endless text has twice the false alarms of a usual one.
-
-    A peak that exceeds the threshold by x fires up to exp(x / slope) horizons in.
-    """
-    descending = -np.sort(-peaks[peaks > NO_PEAK])
-    tail = descending[: 1 + max(_LEAST_IN_TAIL, int(np.sum(peaks > threshold)))]
-    excess = (tail[:-1] - tail[-1:]).astype(float)
-    if not excess.any():
-        return 0
-    # Between these two slopes, the mean reach falls from above two horizons to below.
-    steepest = 2 * excess[0]
-    gentlest = excess[0] / np.log(4 * len(excess))
-    return float(brentq(lambda slope: np.exp(excess / slope).mean() - 2, gentlest, steepest))
 
 
 def _jumps(scores: Floats, labels: Ints, weights: Floats, watched: Ints) -> Floats:

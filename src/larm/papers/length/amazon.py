@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from larm.length.splits import moved_across
+from larm.auditing.splits import moved_across
 from larm.model.model import Model
 from larm.papers.datasets import Rows, load_dataset
 from larm.papers.experiment import Experiment, markdown_table, points, save

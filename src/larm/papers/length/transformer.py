@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn.functional import cross_entropy
 from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+from larm.auditing.audit import audit
+from larm.auditing.remedy import equalize_lengths
 from larm.files import atomic_write
-from larm.length.audit import audit
-from larm.length.remedy import equalize_lengths
 from larm.papers.datasets import Rows, load_dataset
 from larm.papers.experiment import Experiment, markdown_table, points
 from larm.papers.length.amazon import Gap

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from larm.arrays import Floats, Ints
-from larm.engine.calibrating import HeldOut, Truth
+from larm.engine.held_out import HeldOut, Truth
 from larm.engine.protocol import Reader
 from larm.engine.running import whole_text_scores
 from larm.readers.evidence import EvidenceReader

@@ -7,8 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from larm.arrays import Array
-from larm.engine.calibrating import HeldOut
+from larm.engine.held_out import HeldOut
 from larm.errors import InputError
+from larm.model.sketch import SHARE_OF_FILE
 from larm.readers.evidence import EvidenceReader
 from larm.settings import Evidence, in_bytes
 from larm.tasks import Progress
@@ -132,10 +133,11 @@ def _budget_within(max_size: int, labels: Array) -> Budget:
     per_feature *= 1 + 2 * is_sparse  # Two thirds are for the entries.
     # The header, the calibration, and the labels as JSON inside JSON.
     rest_of_file = 10_000 + 400 * classes + len(json.dumps(json.dumps(labels.tolist())))
-    features = int((max_size - rest_of_file) / per_feature)
+    room = max_size * (1 - SHARE_OF_FILE) - rest_of_file  # That share is for the sketch.
+    features = int(room / per_feature)
     if features < 100:
         raise InputError(
             f"a max_size of {max_size:,} bytes is too small: a model with {classes} classes needs "
-            f"{int(rest_of_file + 101 * per_feature):,} or more"
+            f"{int((rest_of_file + 101 * per_feature) / (1 - SHARE_OF_FILE)):,} or more"
         )
-    return Budget(features, entries=int((max_size - rest_of_file) * 2 / 3) // 3)
+    return Budget(features, entries=int(room * 2 / 3) // 3)

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 
 from larm.arrays import Ints
-from larm.engine.calibrating import HeldOut
+from larm.engine.held_out import HeldOut
 from larm.errors import InputError, warn
 from larm.files import atomic_write
 from larm.settings import LSTM, options

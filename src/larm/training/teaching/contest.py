@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Floats, Ints
-from larm.engine.calibrating import HeldOut
+from larm.engine.held_out import HeldOut
 from larm.engine.running import whole_text_scores
 from larm.readers.evidence import EvidenceReader
 from larm.settings import Evidence

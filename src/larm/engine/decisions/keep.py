@@ -1,0 +1,66 @@
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+
+from larm.arrays import Array, Floats, Ints
+from larm.engine.decisions.base import Decision, marked
+from larm.engine.decisions.best_class import BestClass
+from larm.engine.decisions.label_set import LabelSet
+from larm.engine.loop import Trace
+from larm.engine.probabilities import Link
+from larm.engine.rule import KEEP, Rule
+from larm.engine.thresholds import CLASS_TOLERANCES, allowed_losses, first_stops, rows_needed
+
+
+@dataclass(frozen=True)
+class Keep(Decision):
+    """The answer is 1 to keep a text and 0 to drop it. It looks at how much text is left."""
+
+    kept: tuple[int, ...]  # positions among the classes
+    min_score: float | None  # of their summed probability. None keeps if one of them is given
+    among: LabelSet | None = None  # a multi-label model's own decision
+
+    name = "keep"
+    kind = KEEP
+    refusals = {"precision": "it was calibrated to keep or drop"}
+
+    def rule(self, link: Link) -> Rule:
+        cutoff = -1.0 if self.min_score is None else float(self.min_score)
+        rule = super().rule(link)._replace(marked=marked(self.kept, link), cutoff=cutoff)
+        if self.among is None:
+            return rule
+        return rule._replace(label_cutoff=self.among.cutoff, may_be_empty=self.among.may_be_empty)
+
+    def label_set(self, classes: Array, choice: int, probabilities: Floats) -> tuple[Any, ...]:
+        return (self.among or BestClass()).label_set(classes, choice, probabilities)
+
+    def thresholds(self, trace: Trace, is_loss: Array, reference: Ints, classes: int) -> Floats:
+        """With too few kept texts to bound the loss among them, none is dropped early."""
+        thresholds = super().thresholds(trace, is_loss, reference, 2)
+        is_kept = reference[:, 0] == 1
+        for level, tolerance in enumerate(self.tolerances[1:], 1):
+            if rows_needed(CLASS_TOLERANCES * tolerance) > is_kept.sum():
+                thresholds[level, 0] = np.inf
+            # A text that is not dropped early reads on, and may then be kept in error.
+            is_lost = is_loss[first_stops(trace, thresholds[level])]
+            if any(
+                lost.sum() > max(0, int(allowed_losses(np.array(len(lost)), min(share, 1))))
+                for lost, share in (
+                    (is_lost, tolerance),
+                    (is_lost[is_kept], CLASS_TOLERANCES * tolerance),
+                )
+            ):
+                thresholds[level] = thresholds[level - 1]
+        return thresholds
+
+    def to_stored(self) -> dict[str, Any]:
+        among = self.among and self.among.to_stored()
+        return {"kept": self.kept, "min_score": self.min_score, "among": among}
+
+    @classmethod
+    def from_stored(cls, classes: int, kept: Any, min_score: Any, among: Any = None) -> Self:
+        if not set(kept) <= set(range(classes)) or not 0 <= (min_score or 0) <= 1:
+            raise ValueError("what it keeps is out of range")
+        among = None if among is None else LabelSet.from_stored(classes, **among)
+        return cls(tuple(map(int, kept)), min_score, among)

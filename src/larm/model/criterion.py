@@ -1,0 +1,156 @@
+"""The score that a text is ranked by, and the cut that keeps it."""
+
+import difflib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from larm.arrays import Array, Bools, Floats, Ints
+from larm.engine.decisions import Keep, LabelSet
+from larm.errors import InputError
+from larm.labels import LabelMatcher, is_list
+from larm.model.contents import Contents
+from larm.model.request import Request
+from larm.model.verdicts import Verdicts, blocks
+from larm.text.fasttext_words import LABEL_PREFIX
+
+_NEARLY_ONE = 1 - 1e-9
+
+
+class Judged(NamedTuple):
+    """A row for each text."""
+
+    scores: Floats  # NaN where the model knows no word of the text
+    is_kept: Bools
+    is_stopped: Bools  # before the text's end
+    chars_read: Ints
+
+
+@dataclass(frozen=True)
+class Criterion:
+    """The score is the summed probability of some labels. Without labels, it is the expected value
+    of classes that are numbers. Without a cut, a text is kept if it is given one of the labels."""
+
+    contents: Contents
+    kept: tuple[int, ...]  # positions among the classes
+    min_score: float | None = None
+    max_score: float | None = None
+    stops: bool = False  # whether the contents were calibrated for this very cut
+
+    @classmethod
+    def of(
+        cls,
+        contents: Contents,
+        keep: Any = None,
+        min_score: float | None = None,
+        max_score: float | None = None,
+    ) -> Self:
+        """`keep` is a label, several, or None."""
+        if keep is None:
+            _values(contents.classes)
+            return cls(contents, (), min_score, max_score)
+        is_several = is_list(keep) or (isinstance(keep, Iterable) and not isinstance(keep, str))
+        if not (labels := list(keep) if is_several else [keep]):
+            raise InputError("keep is empty: name a label, or leave it out")
+        return cls(contents, _positions(contents.classes, labels), min_score, max_score)
+
+    def scores(self, texts: Any, threads: int | None = None) -> Floats:
+        """From whole texts. A text without a known word gets the score of the model's priors."""
+        return self.scores_of(self._whole.classify(texts, threads))
+
+    def scores_of(self, verdicts: Verdicts) -> Floats:
+        if self.kept:
+            parts = [block.probabilities[:, self.kept].sum(axis=1) for block in blocks(verdicts)]
+            sums = np.concatenate([np.empty(0), *parts])
+            is_exclusive = self.contents.calibration.link.is_exclusive
+            return np.minimum(sums, 1) if is_exclusive else _squeezed(sums)
+        values = _values(self.contents.classes)
+        parts = [(p := block.probabilities) @ values / p.sum(axis=1) for block in blocks(verdicts)]
+        return np.concatenate([np.empty(0), *parts])
+
+    def judge(self, texts: Any, threads: int | None = None, whole: bool = False) -> Judged:
+        """`whole` reads to the end even if this criterion stops."""
+        request = self._stopping if self.stops and not whole else self._whole
+        verdicts = request.classify(texts, threads)
+        scores = np.where(is_unscored(verdicts), np.nan, self.scores_of(verdicts))
+        is_kept = ~np.isnan(scores)
+        if self.min_score is not None:
+            is_kept &= scores >= self.min_score
+        if self.max_score is not None:
+            is_kept &= scores <= self.max_score
+        if self.min_score is None and self.max_score is None and self.kept:
+            is_kept &= self._is_given(verdicts)
+        return Judged(scores, is_kept, verdicts.reasons == "sure", verdicts.chars_read)
+
+    def check_stopping(self) -> None:
+        """Raise as `stopping` would, before there are texts."""
+        self.contents.decision.require("tolerance")
+
+    def stopping(self, texts: Any, tolerance: float) -> Self:
+        """One that reads only until it is sure of the cut, on texts like these."""
+        from larm.model.recalibration import keeping
+
+        self.check_stopping()
+        own = self.contents.decision
+        decision = Keep(self.kept, self.min_score, own if isinstance(own, LabelSet) else None)
+        return replace(
+            self, contents=keeping(self.contents, decision, texts, tolerance), stops=True
+        )
+
+    @cached_property
+    def _whole(self) -> Request:
+        return Request(self.contents, whole=True)
+
+    @cached_property
+    def _stopping(self) -> Request:
+        return Request(self.contents, self.contents.calibration.tolerance)
+
+    def _is_given(self, verdicts: Verdicts) -> Bools:
+        kept = self.contents.classes[list(self.kept)]
+        if self.contents.calibration.link.is_exclusive:
+            return np.isin(verdicts.labels, kept)
+        return ~np.fromiter(map(set(kept.tolist()).isdisjoint, verdicts.label_sets), bool)
+
+
+def is_unscored(verdicts: Verdicts) -> Bools:
+    """Such a text would score its label's prior, and might be kept for it."""
+    return np.asarray((verdicts.reasons == "no_evidence") | (verdicts.words_read == 0))
+
+
+def _squeezed(sums: Floats) -> Floats:
+    """Labels that do not exclude each other may sum past 1. Cut off there, they would tie."""
+    return np.asarray(
+        np.where(
+            sums > _NEARLY_ONE, 1 - (1 - _NEARLY_ONE) * _NEARLY_ONE / sums.clip(_NEARLY_ONE), sums
+        )
+    )
+
+
+def _values(classes: Array) -> Floats:
+    try:
+        values = classes.astype(np.float64)
+    except (ValueError, OverflowError):
+        values = np.array([np.nan])
+    if not np.isfinite(values).all():
+        raise InputError(
+            "this model's classes are not numbers, so name the labels to score by, with keep "
+            f"(--keep): they are like {classes[:5].tolist()!r:.200}"
+        )
+    return values
+
+
+def _positions(classes: Array, labels: Iterable[Any]) -> tuple[int, ...]:
+    """fastText's prefix may come with a label."""
+    known, positions = classes.tolist(), set[int]()
+    matcher, names = LabelMatcher(known), {str(name).casefold(): name for name in known}
+    for label in labels:
+        bare = str(label).removeprefix(LABEL_PREFIX)
+        found = [at for at in map(matcher.position, (label, bare)) if at is not None]
+        if not found:
+            near = [names[n] for n in difflib.get_close_matches(bare.casefold(), names, 5, 0)]
+            raise InputError(f"the model has no label {label!r}: the nearest are {near}")
+        positions.add(found[0])
+    return tuple(sorted(positions))

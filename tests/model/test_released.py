@@ -1,0 +1,80 @@
+"""What a release has stored must open in every later one."""
+
+import json
+import pickle
+from dataclasses import asdict
+from pathlib import Path
+
+import pytest
+from helpers import run_python
+from sklearn.base import clone
+
+import larm
+from larm.readers import READERS
+
+RELEASED = Path(__file__).parents[1] / "released"
+
+
+def assert_same(verdict, expected):
+    for name, value in expected.items():
+        assert asdict(verdict)[name] == pytest.approx(value, abs=1e-4)
+
+
+def test_every_reader_is_kept_in_a_released_format():
+    kept = {path.stem for path in RELEASED.glob("*/*.larm")}
+    assert kept == {*READERS, "label-sets", "sparse-characters"}
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.larm")), ids=lambda path: path.name)
+def test_a_released_model_and_stream_give_their_verdicts(path):
+    model, expected = larm.load(path), json.loads(path.with_suffix(".json").read_text())
+    assert expected["info"].items() <= model.info().items()
+    for verdict, stored in zip(
+        model.classify(expected["texts"]), expected["verdicts"], strict=True
+    ):
+        assert_same(verdict, stored)
+    stream = model.resume(path.with_suffix(".stream").read_bytes())
+    stream.feed(bytes.fromhex(expected["rest_of_stream"]))
+    assert_same(stream.close(), expected["stream_verdict"])
+
+
+def test_a_released_model_abstains_where_it_did():
+    path = RELEASED / "format-2-2/evidence.larm"
+    expected = json.loads(path.with_suffix(".json").read_text())
+    verdicts = larm.load(path).classify(expected["texts"], precision=0.9)
+    for verdict, stored in zip(verdicts, expected["verdicts_at_precision_0.9"], strict=True):
+        assert_same(verdict, stored)
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("pickles-*/*.json")), ids=str)
+def test_released_pickles_give_their_verdicts(path):
+    def unpickled(kind):
+        return pickle.loads(path.with_name(f"{path.stem}-{kind}.pickle").read_bytes())
+
+    expected, classifier = json.loads(path.read_text()), unpickled("classifier")
+    for model in unpickled("model"), classifier.model_:
+        for verdicts in model.classify(expected["texts"]), unpickled("verdicts"):
+            for verdict, stored in zip(verdicts, expected["verdicts"], strict=True):
+                assert_same(verdict, stored)
+    labels = [verdict["label"] for verdict in expected["verdicts"]]
+    assert classifier.predict(expected["texts"]).tolist() == labels
+    for settings in unpickled("settings"), clone(classifier).reader:
+        assert expected["settings"].items() <= settings.get_params().items()
+    stream = unpickled("stream")
+    stream.feed(expected["rest_of_stream"])
+    assert_same(stream.close(), expected["stream_verdict"])
+
+
+def test_a_released_pickle_opens_in_a_process_that_has_imported_nothing():
+    path = RELEASED / "pickles-0.1.0/watch-settings.pickle"
+    code = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')))"
+    assert run_python(code, path) == "Watch(labels='outage', false_alarms=0.05)"
+
+
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.larm")), ids=lambda path: path.name)
+def test_a_released_model_that_is_saved_again_still_resumes_its_stream(path, tmp_path):
+    larm.load(path).save(tmp_path / "again.larm")
+    expected = json.loads(path.with_suffix(".json").read_text())
+    stream = larm.load(tmp_path / "again.larm").resume(path.with_suffix(".stream").read_bytes())
+    stream.feed(bytes.fromhex(expected["rest_of_stream"]))
+    assert_same(stream.close(), expected["stream_verdict"])

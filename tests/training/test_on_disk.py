@@ -1,0 +1,162 @@
+"""`larm train` on data that is larger than memory. Here the limits are made small."""
+
+import json
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from helpers import Rows, accuracy, assert_refused, with_a_length_gap, write_csv
+
+import larm
+from larm.text.texts import as_texts
+from larm.text.tokenizer import tokenize
+from larm.training.evidence.features import extract
+from larm.training.evidence.weighing import count_occurrences, is_frequent, weigh, weigh_counted
+from larm.training.on_disk import counting, rows
+from larm.training.on_disk import train as streamed
+
+pytestmark = pytest.mark.filterwarnings("ignore::larm.LarmWarning")
+
+
+@pytest.fixture
+def train_on_disk(cli, tmp_path, monkeypatch):
+    monkeypatch.setattr(streamed, "MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(rows, "PART", 20_000)
+    monkeypatch.setattr(rows, "SAMPLE", 200_000)
+    monkeypatch.setattr(rows, "_BUCKETS", 16)
+
+    def run(data, *flags, **options):
+        if isinstance(data, Rows):
+            data = write_csv(tmp_path / "data.csv", text=data.texts, label=data.labels)
+        done = cli("train", data, "-o", tmp_path / "model.larm", *flags, **options)
+        done.model = None if done.returncode else larm.load(tmp_path / "model.larm")
+        return done
+
+    return run
+
+
+def test_shards_sorted_by_label_train_as_well_as_in_memory(
+    train_on_disk, train, test, model, tmp_path
+):
+    (tmp_path / "shards").mkdir()
+    for label in set(train.labels):
+        texts = [text for text, own in zip(*train, strict=True) if own == label]
+        write_csv(tmp_path / f"shards/{label}.csv", body=texts, topic=[label] * len(texts))
+    on_disk = train_on_disk(tmp_path / "shards", "--label", "topic").model
+    info, whole = on_disk.info(), on_disk.classify(test.texts, 0)
+    assert (info["rows"], info["classes"]) == (len(train.texts), model.classes.tolist())
+    assert info["columns"]["text"] == ["body"]
+    assert 300 < info["held_out"]["rows"] < 600
+    assert np.mean(whole.labels == model.classify(test.texts, 0).labels) > 0.99
+    early = on_disk.classify(test.texts, 0.05)
+    assert early.words_read.sum() < 0.5 * whole.words_read.sum()
+    assert accuracy(early, test.labels) > accuracy(whole, test.labels) - 0.05
+
+
+def test_validation_rows_take_the_place_of_the_sample(train_on_disk, openings, test, tmp_path):
+    texts, labels = test.texts + openings.texts[:2], test.labels + openings.labels[:2]
+    held = write_csv(tmp_path / "held.csv", text=texts, label=labels)
+    done = train_on_disk(openings, "--validation", held, "--class-weight", "balanced")
+    assert "2 validation texts are also training texts" in done.stderr
+    reached = accuracy(done.model.classify(test.texts, 0), test.labels)
+    assert done.model.info()["held_out"]["accuracy_whole"] == pytest.approx(reached, abs=0.002)
+
+
+def test_copies_are_held_out_together(train_on_disk, openings):
+    labels = np.random.default_rng(0).choice(["a", "b"], 400).tolist()
+    texts = openings.texts[:400]
+    model = train_on_disk(Rows(texts + [text.upper() for text in texts] * 4, labels * 5)).model
+    held_out = model.info()["held_out"]
+    assert held_out["rows"] <= 400
+    assert held_out["accuracy_whole"] < 0.6
+    assert accuracy(model.classify(texts, 0), labels) > 0.95
+
+
+def test_characters_are_learnt_and_a_seed_gives_one_file(train_on_disk, openings, test, tmp_path):
+    flags = "--setting", "characters=true"
+    on_disk, first = train_on_disk(openings, *flags).model, (tmp_path / "model.larm").read_bytes()
+    in_memory = larm.Classifier(larm.Evidence(characters=True)).fit(*openings).model_
+    for ending in "", "q":  # With the second, no word is known.
+        texts = [f"{ending} ".join(text.split()[:30]) for text in test.texts]
+        answers = [model.classify(texts, 0) for model in (on_disk, in_memory)]
+        assert accuracy(answers[0], test.labels) > accuracy(answers[1], test.labels) - 0.02 > 0.7
+    train_on_disk(openings, *flags)
+    assert (tmp_path / "model.larm").read_bytes() == first
+
+
+def test_several_labels_may_first_show_late_in_a_pipe(train_on_disk, monkeypatch):
+    monkeypatch.setattr("larm.tables.reading.BATCH_ROWS", 10)
+    sets = [[1], [2]] * 200 + [[1, 2], []] * 200
+    words = {1: "red", 2: "round"}
+    lines = (
+        json.dumps({"text": f"a {' '.join(map(words.get, own))} thing {at}", "label": own})
+        for at, own in enumerate(sets)
+    )
+    model = train_on_disk("-", stdin="\n".join(lines)).model
+    answers = model.classify(["a red round thing", "a round thing", "a thing"], 0).label_sets
+    assert [sorted(own) for own in answers] == [[1, 2], [2], []]
+
+
+def test_length_is_warned_of_and_can_be_ignored(train_on_disk, train):
+    data = with_a_length_gap(train)
+    assert "--ignore-length" in train_on_disk(data).stderr
+    model = train_on_disk(data, "--ignore-length").model
+    short = [" ".join(text.split()[:15]) for text in data.texts]
+    assert model.info()["ignore_length"]
+    assert accuracy(model.classify(short, 0), data.labels) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("data", "phrase"),
+    [
+        (Rows(["some text"] * 300, [f"id{at}" for at in range(300)]), "300 different labels"),
+        (Rows(["some text"] * 9, ["spam"] * 9), "only one class, 'spam'"),
+        (Rows([""] * 10, ["spam", "ham"] * 5), "every text is empty"),
+    ],
+)
+def test_bad_data_is_refused(train_on_disk, data, phrase):
+    assert_refused(train_on_disk(data, "--text", "text"), phrase)
+
+
+def test_a_temp_dir_must_exist(train_on_disk, openings, tmp_path):
+    assert_refused(train_on_disk(openings, "--temp-dir", tmp_path / "none"), "--temp-dir", "none")
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it limits the size of files")
+def test_a_full_disk_is_named_and_nothing_is_left(news, tmp_path):
+    code = """
+import resource, larm.cli, larm.training.on_disk.train as streamed
+streamed.MOST_IN_MEMORY = 0
+resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
+larm.cli.main()"""
+    flags = "-o", tmp_path / "model.larm", "--temp-dir", tmp_path
+    command = [sys.executable, "-c", code, "train", news / "train.csv", *flags]
+    done = subprocess.run(command, capture_output=True, text=True)
+    assert_refused(done, f"a temporary file in {tmp_path}", "--temp-dir")
+    assert list(tmp_path.iterdir()) == []
+
+
+def test_counts_by_class_give_the_masses_of_memory(openings, monkeypatch):
+    features = extract(tokenize(as_texts(openings.texts)))
+    monkeypatch.setattr(counting, "_MOST_COUNTS", 2 * len(features.keys))
+    truth, used = np.unique(openings.labels, return_inverse=True)[1][:, None], np.arange(700)
+    counts = count_occurrences(features, used)
+    is_known, parts = (
+        is_frequent(features, counts),
+        [(features, p, truth) for p in np.split(used, 2)],
+    )
+    by_class = counting.counts_by_class(lambda: parts, len(counts), 5)
+    masses = weigh_counted(features, counts, len(used), by_class, is_known)
+    np.testing.assert_allclose(masses, weigh(features, used, truth, 5, is_known), rtol=1e-4)
+
+
+def test_class_weights_and_vectors_count(train_on_disk, tmp_path):
+    texts = [f"{word} {at}" for at in range(300) for word in ("cat", "car", "car", "car")]
+    (vectors := tmp_path / "vectors.txt").write_text("cat 1 0\nkitten 1 0\ncar 0 1\nlorry 0 1\n")
+    data = Rows(texts, ["pet", "other", "other", "other"] * 300)
+    model = train_on_disk(data, "--class-weight", "balanced", "--vectors", vectors).model
+    assert model.classify([""]).probabilities[0] == pytest.approx([0.5, 0.5])
+    assert "vector_scale" in model.info()["chosen"]
+    assert model.classify(["cat", "car"]).labels.tolist() == ["pet", "other"]
