@@ -1,15 +1,19 @@
-"""Output that does no harm: files that appear whole or not at all, and text that stays text."""
+"""The one opener, for paths and for fsspec's URLs. What it writes appears whole or not at all."""
 
 import errno
+import io
 import os
 import re
 import secrets
 import shutil
 import sys
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, TypeAlias
+from typing import Any, BinaryIO, TypeAlias
+
+from larm.errors import InputError, MissingExtraError, in_one_line
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -19,6 +23,9 @@ UNPRINTABLE = re.compile(
 )
 END_OF_INPUT = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
 
+_URL = re.compile(r"[a-zA-Z][\w+-]+(://|::\w+://)")
+_REQUEST_BYTES = 16 << 20  # S3 takes 10,000 parts, so a file may have 160 GB.
+
 
 def is_closed_pipe(error: BaseException) -> bool:
     """Windows reports a write to a closed pipe as an invalid argument."""
@@ -26,6 +33,10 @@ def is_closed_pipe(error: BaseException) -> bool:
         return True
     is_invalid = isinstance(error, OSError) and error.errno == errno.EINVAL and not error.filename
     return is_invalid and sys.platform == "win32"
+
+
+def is_url(path: PathLike) -> bool:
+    return bool(_URL.match(os.fspath(path)))
 
 
 @contextmanager
@@ -40,14 +51,63 @@ def naming_errors(name: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` when the block ends without an error."""
+def filesystem(path: PathLike) -> Iterator[tuple[Any, str]]:
+    """fsspec's file system, and the path in it. Whatever its driver raises becomes an OSError."""
+    import fsspec
+
+    name = os.fspath(path)
+    try:
+        if is_url(name):  # A cached listing would hide what other processes write.
+            yield fsspec.url_to_fs(name, use_listings_cache=False)
+        else:  # fsspec would take a "::" in the name for a chain of URLs.
+            yield fsspec.filesystem("file"), Path(name).absolute().as_posix()
+    except ImportError as error:
+        raise MissingExtraError(f"{name} needs a driver for fsspec: {error}") from None
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:
+        codes = {FileNotFoundError: errno.ENOENT, FileExistsError: errno.EEXIST}
+        if code := codes.get(type(error)):
+            raise OSError(code, os.strerror(code), name) from None
+        cause = getattr(error, "strerror", None) or in_one_line(error)
+        raise OSError(errno.EIO, cause, name) from None
+
+
+def open_file(path: PathLike) -> io.BufferedReader:
+    if not is_url(path):
+        return Path(path).open("rb")
+    with filesystem(path) as (system, inner):
+        return io.BufferedReader(_Remote(system.open(inner, "rb", _REQUEST_BYTES), path))
+
+
+@contextmanager
+def local_file(path: PathLike) -> Iterator[Path]:
+    """For what must be on disk: a URL's content is there until the block ends."""
+    if not is_url(path):
+        yield Path(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        with open_file(path) as file, (copy := Path(folder, Path(path).name)).open("wb") as target:
+            shutil.copyfileobj(file, target)
+        yield copy
+
+
+@contextmanager
+def atomic_write(path: PathLike, drafts: Path | None = None) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` when the block ends without an error.
+
+    On disk, it grows under a hidden name beside `path`, or in the folder `drafts`.
+    """
+    if is_url(path):
+        with _upload(path) as file:
+            yield file
+        return
     if Path(path).exists() and not Path(path).is_file():  # A device or a pipe is not replaced.
         with naming_errors(path), Path(path).open("wb") as file:
             yield file
         return
     target = Path(path).resolve()
-    draft = target.with_name(f".{target.name[:40]}.{secrets.token_hex(4)}.tmp")
+    draft = (drafts or target.parent) / f".{target.name[:40]}.{secrets.token_hex(4)}.tmp"
     try:
         with naming_errors(path), draft.open("xb") as file:
             yield file
@@ -62,3 +122,52 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
         raise
     finally:
         draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def _upload(url: PathLike) -> Iterator[BinaryIO]:
+    with filesystem(url) as (system, inner):
+        upload = system.open(inner, "wb", _REQUEST_BYTES, autocommit=False)
+    try:
+        with io.BufferedWriter(_Remote(upload, url)) as file:
+            yield file
+        with filesystem(url):
+            upload.close()
+            upload.commit()
+    except BaseException:
+        with suppress(Exception):  # The store may be what has failed.
+            upload.forced = True  # Or closing it would send what it holds.
+            upload.discard()
+        raise
+
+
+class _Remote(io.RawIOBase):
+    """A driver's file, with errors that name it. Closing this commits nothing."""
+
+    def __init__(self, file: Any, url: PathLike) -> None:
+        self._file, self._url = file, url
+
+    def readable(self) -> bool:
+        return True
+
+    def writable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return bool(self._file.seekable())
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        with filesystem(self._url):
+            return int(self._file.seek(offset, whence))
+
+    def tell(self) -> int:
+        return int(self._file.tell())
+
+    def readinto(self, buffer: Any) -> int:
+        with filesystem(self._url):
+            return int(self._file.readinto(buffer))
+
+    def write(self, content: Any) -> int:
+        with filesystem(self._url):
+            self._file.write(bytes(content))
+        return len(content)

@@ -2,8 +2,9 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from numbers import Integral
 from typing import TypeAlias, TypeVar
 
@@ -33,16 +34,26 @@ def thread_count(threads: int | None) -> int:
 
 
 def map_in_threads(
-    work: Callable[[Item], Result], items: Sequence[Item], threads: int
+    work: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """Results in the order of the items. An interrupt drops the work that has not started."""
-    if min(threads, len(items)) <= 1:
+    """Results in the order of the items. An interrupt drops the work that has not started.
+
+    Of a stream of items, only a few are in memory.
+    """
+    ahead = len(items) if isinstance(items, Sized) else 2 * threads
+    if min(threads, ahead) <= 1:
         yield from map(work, items)
         return
     dropped = threading.Event()
     pool = ThreadPoolExecutor(threads, initializer=setattr, initargs=(_worker, "dropped", dropped))
+    waiting = deque[Future[Result]]()
     try:
-        yield from pool.map(work, items)
+        for item in items:
+            waiting.append(pool.submit(work, item))
+            if len(waiting) > ahead:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
     finally:
         dropped.set()
         pool.shutdown(cancel_futures=True)
