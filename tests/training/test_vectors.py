@@ -157,7 +157,7 @@ def test_embeddings_that_a_file_lacks_are_not_made_up(tmp_path):
     tensors = safetensors.numpy.load(path.read_bytes())
     del tensors["bert.embeddings.word_embeddings.weight"]
     safetensors.numpy.save_file(tensors, path)
-    with pytest.raises(ValueError, match="lack the input embeddings"):
+    with pytest.raises(ValueError, match="lack the weights embeddings.word_embeddings"):
         read_embeddings(str(tmp_path), ["good"])
 
 

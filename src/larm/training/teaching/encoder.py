@@ -11,10 +11,10 @@ from sklearn.neighbors import kneighbors_graph
 from sklearn.preprocessing import normalize
 
 from larm.arrays import Floats
-from larm.errors import InputError, require
+from larm.errors import InputError
+from larm.outside.huggingface import load_sentence_encoder
 from larm.tasks import Progress
 from larm.text.texts import Texts
-from larm.training.pretrained import loading_model
 from larm.training.teaching.student import MOST_LABELS, Examples
 
 USUAL_TEXTS = 10_000
@@ -31,11 +31,7 @@ def load_encoder(teacher: Any) -> Any:
             f"the teacher {teacher} is a file: give a sentence-transformers model's name or "
             "folder, or a function (on the command line, module:name)"
         )
-    require("teacher", f"the teacher {teacher}")
-    from sentence_transformers import SentenceTransformer
-
-    with loading_model(str(teacher), "sentence embeddings"):
-        return SentenceTransformer(str(teacher))
+    return load_sentence_encoder(str(teacher))
 
 
 class EncoderTeacher:

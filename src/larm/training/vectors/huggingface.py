@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from model2vec import StaticModel
 from safetensors import safe_open
 from tokenizers import Tokenizer
 from transformers import CONFIG_MAPPING, AutoModel, AutoTokenizer
@@ -13,7 +12,7 @@ from transformers.utils import cached_file
 
 from larm.arrays import Floats
 from larm.errors import InputError
-from larm.training.pretrained import loading_model
+from larm.outside.huggingface import NO_CODE, load_network, loading_model
 from larm.training.vectors.table import MOST_OTHER_WORDS, WordVectors, first_of_each, single_words
 
 _MOST_PADDING = 1.1  # An embedding matrix may have some more rows than there are tokens.
@@ -60,6 +59,8 @@ def _description(model: str, name: str, folder: str = "") -> Any:
 
 
 def _static(model: str) -> tuple[Any, Floats]:
+    from model2vec import StaticModel
+
     static = StaticModel.from_pretrained(model)
     rows = static.embedding.astype(np.float32)
     if static.token_mapping is not None:
@@ -68,14 +69,15 @@ def _static(model: str) -> tuple[Any, Floats]:
 
 
 def _transformer(model: str, folder: str) -> tuple[Any, Floats]:
-    options = {"subfolder": folder, "trust_remote_code": False}
-    tokenizer = AutoTokenizer.from_pretrained(model, **options).backend_tokenizer
-    network, found = AutoModel.from_pretrained(model, output_loading_info=True, **options)
-    weight = getattr(network, "text_model", network).get_input_embeddings().weight
-    # transformers fills in what a file lacks with random numbers.
-    if all(n in found["missing_keys"] for n, p in network.named_parameters() if p is weight):
-        raise InputError("its files lack the input embeddings")
-    return tokenizer, weight.detach().float().numpy()
+    def embeddings(network: Any) -> Any:
+        return getattr(network, "text_model", network).get_input_embeddings().weight
+
+    def is_needed(network: Any, key: str) -> bool:
+        return dict(network.named_parameters()).get(key) is embeddings(network)
+
+    tokenizer = AutoTokenizer.from_pretrained(model, subfolder=folder, **NO_CODE).backend_tokenizer
+    network = load_network(AutoModel, model, is_needed, subfolder=folder)
+    return tokenizer, embeddings(network).detach().float().numpy()
 
 
 def _unknown(model: str, folder: str) -> tuple[Any, Floats]:

@@ -1,0 +1,158 @@
+"""Ask a teacher: each text is paid for once, and every answer is kept as it comes."""
+
+from collections.abc import Callable, Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, get_args
+
+from larm.errors import InputError, InputTypeError
+from larm.labels import Label, LabelSets, match_key
+from larm.outside.answer_file import AnswerFile, Entry, IfChanged, digest
+from larm.outside.answers import Answer, Parser, read_number
+from larm.outside.caller import Caller, Failure, OutageError
+from larm.outside.fingerprint import Fingerprint
+from larm.outside.prose import is_plain
+
+_CONTRACT = "the teacher must take a list of texts, and give a list with an answer for each"
+_MOST_FAILURES_IN_A_ROW, _MOST_FAILURES_AT_FIRST = 50, 12  # texts
+_FIRST_ANSWERS = 4  # by which a teacher without classes is judged
+_MOST_CONCURRENCY, _LONGEST_KEPT = 1024, 500
+
+
+class Asker:
+    """Calls of earlier runs count towards `max_calls`, so a rerun spends no more.
+
+    Args:
+        classes: What the answers must name. With none they must be plain labels, and with None,
+            numbers.
+    """
+
+    def __init__(
+        self,
+        teacher: Callable[[list[str]], Any],
+        path: Path,
+        classes: Sequence[Label] | None,
+        concurrency: int | None = None,
+        if_changed: IfChanged = "stop",
+    ) -> None:
+        self._teacher, self._parser = teacher, None if classes is None else Parser(classes)
+        self.file = AnswerFile(path, Fingerprint.of(teacher), if_changed)
+        self.caller = Caller(teacher, _CONTRACT, concurrency=concurrency, is_paid=True)
+        # Failures wait for the next answer, so that an outage takes nothing from the next run.
+        self._unwritten: list[Entry] = []
+        self._rounds = self._retries = self._failures_in_a_row = self._usable = 0
+        self._first: list[Any] = []
+
+    def ask(self, texts: Sequence[str], on_answers: Callable[[], None] = lambda: None) -> None:
+        """The answers are then in `file.answers`. Raises `OutageError` if the teacher is down."""
+        self._rounds += 1
+        # In the rounds 1, 2, 4, 8 and so on, since a teacher may hold much.
+        before = Fingerprint.of(self._teacher) if self._rounds.bit_count() == 1 else None
+        try:
+            self._send(self._send(texts, on_answers), on_answers)
+        except OutageError as error:
+            self._unwritten, self._failures_in_a_row = [], 0
+            kept = sum(bool(answer.labels) for answer in self.file.answers.values())
+            raise OutageError(
+                f"the teacher is asked no more: {error}. Its {kept:,} answers are kept in "
+                f"{self.file.path}: run again to go on"
+            ) from error.__cause__
+        finally:
+            if before:
+                self.file.note_changing(before.differences(Fingerprint.of(self._teacher)))
+
+    def flush(self) -> None:
+        if self._unwritten:
+            self.file.add(self._unwritten)
+            self._unwritten = []
+
+    def class_of(self, answer: Answer | None) -> int | None:
+        """The position of the class that an answer names."""
+        assert self._parser
+        return self._parser.finder.position(answer.labels[0]) if answer and answer.labels else None
+
+    def _send(self, texts: Sequence[str], on_answers: Callable[[], None]) -> list[str]:
+        """Returns the texts that fell into an outage which has ended: they deserve another turn."""
+        unlucky, thrown = list[str](), list[str]()
+
+        def receive(rows: list[int], outputs: list[Any]) -> None:
+            for row, output in zip(rows, outputs, strict=True):
+                self._note(digest(texts[row]), output)
+                if isinstance(output, Failure):
+                    thrown.append(texts[row])
+                else:
+                    unlucky.extend(thrown if len(thrown) > 1 else [])
+                    thrown.clear()
+            if any(entry.answer.labels for entry in self._unwritten):
+                self.flush()
+            self._check(outputs)
+            on_answers()
+
+        self.caller.call(texts, receive)
+        return unlucky
+
+    def _note(self, key: str, output: Any) -> None:
+        answer = self._read(output)
+        retries, self._retries = self.caller.retries - self._retries, self.caller.retries
+        self.file.note(entry := Entry(key, answer, 1 + retries))
+        self._unwritten.append(entry)
+        if self._parser and self._parser.finder.classes:
+            is_usable = self.class_of(answer) is not None
+        else:
+            is_usable = bool(answer.labels) and is_plain(answer.labels[0])
+        self._usable += is_usable
+        self._failures_in_a_row = 0 if is_usable else self._failures_in_a_row + 1
+
+    def _read(self, output: Any) -> Answer:
+        if isinstance(output, Failure):
+            return Answer([], [], output.error)
+        if self._parser:
+            labels, *rest = self._parser.answer(output)
+            return Answer([n[-_LONGEST_KEPT:] if isinstance(n, str) else n for n in labels], *rest)
+        number = read_number(output)
+        if number is None or abs(number) == float("inf"):
+            return Answer([], [], f"{output!r:.80} states no one number")
+        return Answer([number], [1.0])
+
+    def _check(self, outputs: list[Any]) -> None:
+        """Don't spend the budget on answers of no use."""
+        if self._parser and not self._parser.finder.classes and len(self._first) < _FIRST_ANSWERS:
+            self._first += [own for own in outputs if not isinstance(own, Failure)]
+            wordy = [own for own in self._first if isinstance(own, str) and not is_plain(own)]
+            if len(self._first) >= _FIRST_ANSWERS and 2 * len(wordy) > len(self._first):
+                raise InputError(
+                    f"the teacher's answers are no plain labels, such as {wordy[0]!r:.120}. Name "
+                    "the classes, with classes=[...] (--classes A --classes B), and larm finds the "
+                    "one that each answer names"
+                )
+        most = _MOST_FAILURES_IN_A_ROW if self._usable else _MOST_FAILURES_AT_FIRST
+        if self._failures_in_a_row >= most:
+            last = outputs[-1]
+            what = last.error if isinstance(last, Failure) else f"it answered {last!r:.120}"
+            if self._parser and self._parser.finder.classes and not isinstance(last, Failure):
+                what += f", and the classes are {self._parser.finder.classes!r:.200}"
+            raise OutageError(f"it failed on {self._failures_in_a_row} texts in a row ({what})")
+
+
+def check_options(concurrency: Any, if_changed: Any) -> None:
+    is_whole = isinstance(concurrency, Integral) and not isinstance(concurrency, bool)
+    if concurrency is not None and not (is_whole and 1 <= concurrency <= _MOST_CONCURRENCY):
+        raise InputError(
+            f"concurrency must be a whole number from 1 to {_MOST_CONCURRENCY:,}, not "
+            f"{concurrency!r}"
+        )
+    if if_changed not in get_args(IfChanged):
+        raise InputError(f'if_changed must be "stop", "reuse" or "ask", not {if_changed!r:.40}')
+
+
+def stated_classes(given: Any) -> list[Label]:
+    """In the user's order."""
+    if isinstance(given, str):
+        raise InputTypeError(f'classes must be a list, as in ["spam", "ham"], not {given!r:.40}')
+    classes = LabelSets.of(sorted(given) if isinstance(given, set | frozenset) else given).tolist()
+    if len({*map(match_key, classes)}) < max(len(classes), 2) or None in classes:
+        raise InputError(
+            f"classes must be two or more different labels, not {classes!r:.80}. On the command "
+            "line, repeat the flag: --classes A --classes B"
+        )
+    return classes
