@@ -1,17 +1,27 @@
 """Make a calibration from texts that no reader was fitted to."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Ints, frozen
-from larm.engine.calibration import PRECISIONS, Abstention, Calibration, Stops
+from larm.arrays import Array, Floats, Ints, frozen
+from larm.engine.calibration import (
+    LEAST_SAVING,
+    PRECISIONS,
+    USUAL_TOLERANCE,
+    Abstention,
+    Calibration,
+    Stops,
+    loosest_within,
+)
 from larm.engine.decisions.base import Decision, Scored
+from larm.engine.long_texts import LengthGuard, fit_guard, margins_for
 from larm.engine.loop import (
     BEST_SCORE,
+    CHARS_READ,
     CHOICE,
     EVIDENCE,
     NO_TRACE,
@@ -24,17 +34,18 @@ from larm.engine.loop import (
 )
 from larm.engine.probabilities import Link
 from larm.engine.protocol import Reader
+from larm.engine.recall import RecallTarget, check_rows, fit_lifts, within_targets
 from larm.engine.rule import Rule
 from larm.engine.running import Runner
 from larm.engine.thresholds import first_stops, sureness_cutoffs
+from larm.errors import InputError
 from larm.tasks import thread_count
 from larm.text.texts import Texts
-from larm.text.tokenizer import count_words
 
 # One set of probabilities serves all tolerances, so it is fitted where these three stop.
 _TYPICAL_TOLERANCES = (0, 0.01, 0.05)
 _SCORES_TO_FIT_TO, _FEWEST_ROWS_TO_FIT_TO, _MOST_SCORES = 500_000, 2000, 10_000_000
-_ROWS_FOR_PRECISION, _ROWS_FOR_LENGTHS = 30_000, 2000
+_ROWS_FOR_PRECISION = 30_000
 # A best score among the lowest 15% costs so much sureness for each standard deviation below.
 _LOW_SCORES, _SCORE_WEIGHT = 0.15, 7.0
 
@@ -49,30 +60,9 @@ class HeldOut(NamedTuple):
 class Truth(NamedTuple):
     """A row for each text."""
 
-    labels: Ints  # (texts, width): positions among the classes, padded with NO_LABEL
+    # (texts, width): positions among the classes, padded with NO_LABEL; or (texts, 1): scores
+    labels: Array
     weights: Floats
-
-
-def stops_from(
-    decision: Decision,
-    trace: Trace,
-    reference: Ints,
-    classes: int,
-    thresholds: Floats | None = None,
-) -> Stops:
-    """Where to stop at each tolerance, given each traced text's right answer."""
-    entries, ends = np.diff(trace.starts), trace.starts[1:] - 1
-    errors = decision.errors(trace.answers, np.repeat(reference, entries, axis=0))
-    is_loss = errors > np.repeat(errors[ends], entries)
-    if thresholds is None:
-        thresholds = decision.thresholds(trace, is_loss, reference, classes)
-    accuracies, shares_read = np.empty(len(thresholds)), np.ones(len(thresholds))
-    for level, row in enumerate(thresholds):
-        stops = first_stops(trace, row)
-        accuracies[level] = np.mean(errors[stops] == 0)
-        if words := trace.words[ends].sum():
-            shares_read[level] = trace.words[stops].sum() / words
-    return Stops(decision.tolerances, frozen(thresholds), accuracies, shares_read)
 
 
 def calibrate(
@@ -83,94 +73,224 @@ def calibrate(
     held_out: Sequence[HeldOut],
     truth: Truth | None,
     thresholds: Floats | None = None,
+    *,
+    classes: Array | None = None,
+    recall: Mapping[int, float] | None = None,
+    sets_boundary: bool = True,
 ) -> Calibration:
     """Without a truth, each whole text's answer is the reference, and the link stays.
 
-    Thresholds that are given are only measured.
+    Args:
+        thresholds: If they are given, they are only measured.
+        classes: Needed for a score, and with `recall`.
+        recall: Targets, by position among the classes.
+        sets_boundary: False keeps the link's shifts.
     """
-    sample, classes = _Sample(texts, held_out, truth), len(link.priors)
+    if recall:
+        decision.require("recall")
+    if decision.target == "score":
+        assert truth and classes is not None
+        return _for_scores(decision, link, texts, held_out, truth, classes)
+    sample = _Sample(texts, held_out, truth)
+    if truth and sets_boundary:
+        link = decision.fit_boundary(link, partial(sample.scored, [decision.rule(link)]))
     if truth:
-        whole = partial(sample.scored, [decision.rule(link)], _MOST_SCORES)
+        whole = partial(sample.scored, [decision.rule(link)])
         decision, link = decision.fit_before_stopping(link, whole)
-    trace = sample.trace(decision.rule(link), decision.width(classes))
-    at_end = trace.answers[trace.starts[1:] - 1]
-    reference = truth.labels[sample.rows] if truth else at_end
-    words = count_words(texts[sample.rows[:: 1 + len(sample.rows) // _ROWS_FOR_LENGTHS]])
-    calibration = Calibration(
-        decision,
-        link,
-        decision.own_tolerance(tolerance),
-        stops_from(decision, trace, reference, classes, thresholds),
-        "labels" if truth else "whole texts",
-        len(sample.rows),
-        float(np.mean(decision.errors(at_end, reference) == 0)),
-        tuple(np.percentile(words, [5, 50, 95]).round().astype(int).tolist()),
-    )
+    calibration = _with_stopping(decision, link, tolerance, sample, thresholds)
     if not truth:
         return calibration
     rules = [decision.rule(link)._replace(most_words=words) for words in decision.openings]
     rules += [calibration.rule(tolerance) for tolerance in _TYPICAL_TOLERANCES]
     link = decision.fit_after_stopping(link, partial(sample.scored, rules, _SCORES_TO_FIT_TO))
     calibration = replace(calibration, link=link)
+    if recall:  # Last, since a lifted class's probabilities are too high on purpose.
+        assert classes is not None
+        link, targets = _lifted(calibration, sample, recall, classes)
+        calibration = _with_stopping(decision, link, tolerance, sample, None, targets)
     if "precision" in decision.refusals:
         return calibration
-    return replace(calibration, abstention=_abstention(calibration, sample, truth))
+    return replace(calibration, abstention=_abstention(calibration, sample))
 
 
 class _Sample:
     """The held-out texts, each read by its own reader."""
 
     def __init__(self, texts: Texts, held_out: Sequence[HeldOut], truth: Truth | None) -> None:
-        self._texts, self._truth, self._pace = texts, truth, held_out[0].reader.pace
+        self._texts, self.truth, self._pace = texts, truth, held_out[0].reader.pace
         self._parts = [(Runner(reader), rows) for reader, rows in held_out]
         self.rows = np.concatenate([rows for _, rows in held_out])
 
     def read(
-        self, rule: Rule, step: int = 1, first: int = 0, scores: bool = False
+        self, rule: Rule, chosen: slice | Array = slice(None), **wanted: bool
     ) -> tuple[Readings, Ints]:
-        """Every so many of the texts, and their rows."""
-        parts = [(runner, rows[first % step :: step]) for runner, rows in self._parts]
+        """A slice of each reader's rows, or those that a mask of all texts chooses."""
+        parts = [
+            (runner, rows[chosen if isinstance(chosen, slice) else chosen[rows]])
+            for runner, rows in self._parts
+        ]
         readings = [
-            runner.read(self._texts[rows], rule, thread_count(None), NO_TRACE, scores=scores)
+            runner.read(self._texts[rows], rule, thread_count(None), NO_TRACE, **wanted)
             for runner, rows in parts
         ]
         joined = Readings(*map(np.concatenate, zip(*readings, strict=True)))
         return joined, np.concatenate([rows for _, rows in parts])
 
-    def trace(self, rule: Rule, width: int) -> Trace:
-        words = self.read(rule)[0].outcomes[:, WORDS_READ]
-        trace, first = new_trace(count_questions(self._pace, words) + 1, width), 0
+    def trace(self, rule: Rule, width: int) -> tuple[Trace, Ints]:
+        """With each text's characters."""
+        outcomes = self.read(rule)[0].outcomes
+        trace, first = new_trace(count_questions(self._pace, outcomes[:, WORDS_READ]) + 1, width), 0
         for runner, rows in self._parts:
             part = trace._replace(starts=trace.starts[first:])
             runner.read(self._texts[rows], rule, thread_count(None), part)
             first += len(rows)
-        return trace
+        return trace, outcomes[:, CHARS_READ]
 
-    def scored(self, rules: list[Rule], most_scores: int) -> Scored:
-        assert self._truth
+    def scored(self, rules: list[Rule], most_scores: int = _MOST_SCORES) -> Scored:
         classes = len(rules[0].marked)
         most_rows = min(
             max(most_scores // classes, _FEWEST_ROWS_TO_FIT_TO), _MOST_SCORES // classes
         )
         step = 1 + len(rules) * len(self.rows) // most_rows
-        parts = [self.read(rule, step, at, scores=True) for at, rule in enumerate(rules)]
-        rows = np.concatenate([rows for _, rows in parts])
-        return Scored(
-            np.concatenate([readings.scores for readings, _ in parts]),
-            np.concatenate([readings.measures[:, EVIDENCE] for readings, _ in parts]),
-            self._truth.labels[rows],
-            self._truth.weights[rows],
+        parts = [
+            self.scored_rows(rule, slice(at % step, None, step)) for at, rule in enumerate(rules)
+        ]
+        return Scored(*map(np.concatenate, zip(*parts, strict=True)))
+
+    def scored_rows(self, rule: Rule, chosen: slice | Array) -> Scored:
+        assert self.truth
+        readings, rows = self.read(rule, chosen, scores=True)
+        evidence = readings.measures[:, EVIDENCE]
+        return Scored(readings.scores, evidence, self.truth.labels[rows], self.truth.weights[rows])
+
+
+def _with_stopping(
+    decision: Decision,
+    link: Link,
+    tolerance: float,
+    sample: _Sample,
+    thresholds: Floats | None,
+    targets: tuple[RecallTarget, ...] = (),
+) -> Calibration:
+    classes = len(link.priors)
+    trace, characters = sample.trace(decision.rule(link), decision.width(classes))
+    entries, ends = np.diff(trace.starts), trace.starts[1:] - 1
+    reference = sample.truth.labels[sample.rows] if sample.truth else trace.answers[ends]
+    errors = decision.errors(trace.answers, np.repeat(reference, entries, axis=0))
+    if thresholds is None:  # They are set without the guard, which a stream cannot use.
+        is_loss = errors > np.repeat(errors[ends], entries)
+        thresholds = decision.thresholds(trace, is_loss, reference, classes)
+        thresholds = (
+            within_targets(thresholds, trace, reference, targets) if targets else thresholds
         )
+    words = trace.words[ends]
+    shares_left = 1 - trace.words / np.repeat(words.clip(1), entries).astype(np.float32)
+
+    def guarded(guard: LengthGuard | None) -> Trace:
+        if guard is None:
+            return trace
+        margins = np.repeat(margins_for(guard, characters).astype(np.float32), entries)
+        return trace._replace(stop_scores=trace.stop_scores / (1 + margins * shares_left))
+
+    def share_read(stops: Ints) -> float:
+        return float(trace.words[stops].sum() / words.sum()) if words.any() else 1.0
+
+    guard = None
+    if decision.guards_length:
+        usual = thresholds[loosest_within(decision.tolerances, tolerance or USUAL_TOLERANCE)]
+        guard = fit_guard(characters, lambda own: share_read(first_stops(guarded(own), usual)))
+    in_batches = guarded(guard)
+    accuracies, shares_read = np.transpose(
+        [
+            (np.mean(errors[stops] == 0), share_read(stops))
+            for stops in (first_stops(in_batches, row) for row in thresholds)
+        ]
+    )
+    return Calibration(
+        decision,
+        link,
+        decision.own_tolerance(tolerance),
+        Stops(decision.tolerances, frozen(thresholds), accuracies, shares_read),
+        "labels" if sample.truth else "whole texts",
+        len(sample.rows),
+        float(np.mean(errors[ends] == 0)),
+        guard=guard or LengthGuard(),
+        least_saving=LEAST_SAVING,
+        recall=targets,
+        counts=_counts(trace.answers[ends], reference, classes) if sample.truth else None,
+    )
 
 
-def _abstention(calibration: Calibration, sample: _Sample, truth: Truth) -> Abstention:
+def _counts(answers: Ints, reference: Ints, classes: int) -> Ints:
+    """For each class: the texts that have it, that were given it, and both."""
+    is_right = (answers[:, :, None] == reference[:, None, :]).any(axis=2)
+    parts = reference, answers, answers[is_right]
+    counts = [np.bincount(own[(own >= 0) & (own < classes)], minlength=classes) for own in parts]
+    return np.array(counts, np.int32).T
+
+
+def _lifted(
+    calibration: Calibration, sample: _Sample, recall: Mapping[int, float], classes: Array
+) -> tuple[Link, tuple[RecallTarget, ...]]:
+    assert sample.truth and calibration.counts is not None
+    decision, link, labels = calibration.decision, calibration.link, list(recall)
+    rows, given, hits = calibration.counts.T.tolist()
+    for label in labels:
+        check_rows(classes.item(label), recall[label], rows[label])
+    targets = [
+        RecallTarget(at, float(recall[at]), 0.0, hits[at] / given[at] if given[at] else None)
+        for at in labels
+    ]
+    rule = decision.rule(link)
+    scored = sample.scored_rows(rule, np.isin(sample.truth.labels, labels).any(axis=1))
+
+    def by_class(lifts: Floats) -> Floats:
+        return np.bincount(labels, lifts, len(classes)).astype(np.float32)
+
+    def shortfalls(lifts: Floats) -> Floats:
+        found = decision.shortfalls(link, scored.scores + by_class(lifts), labels)
+        without_evidence = np.where(np.equal(labels, rule.default_class), -np.inf, np.inf)
+        return np.where(scored.evidence[:, None] > 0, found, without_evidence)
+
+    is_true = (scored.reference[:, :, None] == labels).any(axis=1)
+    if (lifts := fit_lifts(targets, is_true, shortfalls)) is None:
+        asked = ", ".join(f"{recall[at]:g} for {classes.item(at)!r}" for at in labels)
+        cause = (
+            "one is met only at the cost of another"
+            if len(labels) > 1
+            else "too many of its texts have no word that the model knows"
+        )
+        raise InputError(f"a recall of {asked} cannot be met, since {cause}: ask for less")
+    lifted = tuple(t._replace(lift=lift) for t, lift in zip(targets, lifts.tolist(), strict=True))
+    return link._replace(shifts=frozen(link.shifts + by_class(lifts))), lifted
+
+
+def _for_scores(
+    decision: Any,
+    link: Link,
+    texts: Texts,
+    held_out: Sequence[HeldOut],
+    truth: Truth,
+    classes: Array,
+) -> Calibration:
+    (low, high), true = classes.tolist(), truth.labels[:, 0]
+    sample = _Sample(texts, held_out, truth._replace(labels=(truth.labels - low) / (high - low)))
+    _, link = decision.fit_before_stopping(link, partial(sample.scored, [decision.rule(link)]))
+    readings, rows = sample.read(decision.rule(link), probabilities=True)
+    measures = decision.measure(true[rows], readings.probabilities @ classes)
+    uncalibrated = Calibration.none(link, decision)
+    return replace(uncalibrated, reference="labels", rows=len(rows), measures=measures)
+
+
+def _abstention(calibration: Calibration, sample: _Sample) -> Abstention:
+    assert sample.truth
     tolerances = np.unique([*_TYPICAL_TOLERANCES, calibration.tolerance or 0])
-    levels, step = [], 1 + len(sample.rows) // _ROWS_FOR_PRECISION
+    levels, chosen = [], slice(None, None, 1 + len(sample.rows) // _ROWS_FOR_PRECISION)
     whole = None
     for tolerance in tolerances:  # The first is 0.
         # Measure the sureness, but let none be too little.
         readings, rows = sample.read(
-            calibration.rule(tolerance)._replace(least_sureness=-1e20), step
+            calibration.rule(tolerance)._replace(least_sureness=-1e20), chosen
         )
         whole, measures = whole or readings, readings.measures
         best = measures[measures[:, EVIDENCE] > 0, BEST_SCORE]
@@ -178,9 +298,8 @@ def _abstention(calibration: Calibration, sample: _Sample, truth: Truth) -> Abst
         low_score, weight = np.array([low, _SCORE_WEIGHT / max(spread, 0.1)], np.float32).tolist()
         both = np.array([measures, whole.measures])
         sureness = both[..., SURENESS] - weight * (low_score - both[..., BEST_SCORE]).clip(0)
-        is_right = (
-            np.array([readings.outcomes, whole.outcomes])[..., CHOICE] == truth.labels[rows, 0]
-        )
+        choices = np.array([readings.outcomes, whole.outcomes])[..., CHOICE]
+        is_right = choices == sample.truth.labels[rows, 0]
         cutoffs = sureness_cutoffs(sureness.astype(np.float32), is_right, PRECISIONS)
         levels.append((cutoffs, low_score, weight))
     return Abstention(tolerances, *(np.array(p, np.float32) for p in zip(*levels, strict=True)))

@@ -9,7 +9,7 @@ A reader supplies four compiled functions over its immutable weights and the cal
     scan(weights, state, lane, text, at, wanted, is_final) -> Scanned
                                              find up to so many words, and start looking them up
     absorb(weights, state, counts)           the Reader: take those words in, in all lanes
-    score(weights, state, lane, scores) -> Guess
+    score(weights, state, lane, shifts, scores) -> Guess
                                              the Predictor and the Agent; it changes nothing
 """
 
@@ -19,12 +19,13 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from larm.arrays import Array, Floats, Ints
+from larm.engine.long_texts import margin_for
 from larm.engine.protocol import Pace
 from larm.engine.rule import END, NO_LIMIT, PENDING, SURE, UNSURE, Guess, Rule, conclude, consider
 from larm.native.compiler import helper, template
 from larm.native.simd import prefetch
 from larm.text.scanner import Scanned
-from larm.text.spans import code_points_before, span_at
+from larm.text.spans import code_points_between, span_at
 
 Step: TypeAlias = Callable[..., Any]
 
@@ -45,6 +46,9 @@ CURSOR = np.dtype(
         ("due", np.int64),  # the words after which the next question comes
         ("questions", np.int64),
         ("phase", np.int64),
+        ("characters", np.int64),  # of the text; 0 until the guard needs them
+        ("counted", np.int64),  # the unit up to which the next field is right
+        ("characters_left", np.int64),
     ]
 )
 
@@ -143,7 +147,8 @@ def read_texts(
         for lane in range(len(job.cursors)):
             cursor = job.cursors[lane]
             if cursor.is_busy and cursor.phase != _READING:
-                finished += _decide(job, cursor, score(weights, state, lane, job.scores))
+                guess = score(weights, state, lane, job.rule.link.shifts, job.scores)
+                finished += _decide(job, cursor, guess)
 
 
 @helper
@@ -164,7 +169,7 @@ def _schedule(job: Job, cursor: Any) -> None:
 @helper
 def _start(job: Job, cursor: Any, row: int) -> None:
     cursor.is_busy, cursor.is_begun, cursor.row, cursor.at, cursor.last = 1, 1, row, 0, -1
-    cursor.questions = 0
+    cursor.questions = cursor.characters = 0
     _schedule(job, cursor)
     upcoming = span_at(job.spans, min(row + 2, len(job.spans) - 1))
     _prefetch_text(upcoming.address)
@@ -201,7 +206,8 @@ def _decide(job: Job, cursor: Any, guess: Guess) -> bool:
             _trace(job, cursor, stop_score)
         if cursor.phase == _ASKING:
             threshold = rule.thresholds[min(max(job.answer[0], 0), len(rule.thresholds) - 1)]
-            if not (stop_score > threshold or cursor.words_read == rule.most_words):
+            is_sure = stop_score > threshold and stop_score > threshold * _caution(job, cursor)
+            if not (is_sure or cursor.words_read == rule.most_words):
                 _schedule(job, cursor)
                 return False
             reason = SURE
@@ -212,6 +218,20 @@ def _decide(job: Job, cursor: Any, guess: Guess) -> bool:
     if reason != PENDING:
         cursor.is_begun = cursor.words_read = 0
     return True
+
+
+@helper
+def _caution(job: Job, cursor: Any) -> float:
+    """In characters, not units: a string and its UTF-8 must get the same verdict."""
+    text, last = span_at(job.spans, cursor.row), max(cursor.last, 0)
+    if text.length <= job.rule.guard.usual:
+        return 1.0
+    if not cursor.characters:
+        cursor.characters = cursor.characters_left = code_points_between(text, 0, text.length)
+        cursor.counted = 0
+    cursor.characters_left -= code_points_between(text, cursor.counted, last)
+    cursor.counted, share_left = last, cursor.characters_left / max(cursor.characters, 1)
+    return float(1 + margin_for(job.rule.guard, cursor.characters) * share_left)
 
 
 @helper
@@ -237,7 +257,7 @@ def _record(job: Job, cursor: Any, guess: Guess, reason: int) -> int:
             out.scores[row, label] = job.scores[label]
     outcome, measures = out.outcomes[row], out.measures[row]
     outcome[CHOICE], outcome[REASON], outcome[WORDS_READ] = choice, reason, cursor.words_read
-    outcome[CHARS_READ] = code_points_before(span_at(job.spans, row), cursor.last)
+    outcome[CHARS_READ] = code_points_between(span_at(job.spans, row), 0, cursor.last)
     measures[CONFIDENCE], measures[EVIDENCE] = probabilities[choice], guess.evidence
     measures[SURENESS], measures[BEST_SCORE] = sureness, job.scores[choice]
     return reason

@@ -8,6 +8,10 @@ from larm.arrays import Bools, Floats, frozen
 from larm.native.compiler import helper
 from larm.native.simd import add_unordered, exponential
 
+# Beyond such log-odds, odds fall only as one over them. Falling exponentially, they would vanish
+# beside 1 or beside the doubt, and sure texts would tie.
+_TAIL, _EXACT_TAIL = 12.0, 80.0
+
 
 class Temperature(NamedTuple):
     """Probabilities are softmax(scores * exp(level) * evidence ** slope), mixed with doubt."""
@@ -34,13 +38,15 @@ class Link(NamedTuple):
     is_exclusive: bool  # a softmax; else a sigmoid for each label, without doubt
     offsets: Floats  # (classes,): added inside each sigmoid
     priors: Floats  # (classes,): the probabilities without evidence
+    shifts: Floats  # (classes,): added to the reader's scores, so they move the boundaries
     bend: Bend = Bend()  # of the sigmoids
+    is_linear: bool = False  # in place of a softmax of two classes: a line, with the last offset
 
 
 def new_link(priors: Floats, is_exclusive: bool = True) -> Link:
     """Takes the scores as they are."""
-    offsets = frozen(np.zeros(len(priors), np.float32))
-    return Link(Temperature(0.0, 0.0, 0.0), is_exclusive, offsets, frozen(priors))
+    zeros = frozen(np.zeros(len(priors), np.float32))
+    return Link(Temperature(0.0, 0.0, 0.0), is_exclusive, zeros, frozen(priors), zeros)
 
 
 @helper
@@ -49,19 +55,33 @@ def sharpness_of(link: Link, evidence: np.float32) -> float:
 
 
 @helper
+def _odds(gap: np.float32, tail: np.float32) -> float:
+    """Of a class that trails by a gap in log-odds."""
+    return np.float64(
+        exponential(-(gap if gap < tail else tail)) * (tail / (gap if gap > tail else tail))
+    )
+
+
+@helper
 def to_probabilities(
     link: Link, scores: Floats, choice: int, evidence: np.float32, out: Floats
 ) -> None:
     sharpness, best, total = np.float32(sharpness_of(link, evidence)), scores[choice], 0.0
+    if link.is_linear:
+        out[1] = (np.float64(scores[1]) - scores[0]) * sharpness + link.offsets[1]
+        out[0] = 1 - out[1]
+        return
     if not link.is_exclusive:
         knee, damping = np.float32(link.bend.knee), np.float32(link.bend.damping)
         for label in range(len(scores)):
             straight = scores[label] * sharpness + link.offsets[label]
             bent = knee + damping * (straight - knee)
-            out[label] = 1 / (1 + exponential(-(bent if straight > knee else straight)))
+            out[label] = 1 / (1 + _odds(bent if straight > knee else straight, np.float32(_TAIL)))
         return
+    # A model without doubt is fastText's, whose probabilities must stay exact.
+    tail = _TAIL + np.log(len(scores) / 2) if link.temperature.doubt > 0 else _EXACT_TAIL
     for label in range(len(scores)):
-        out[label] = odds = np.float64(exponential((scores[label] - best) * sharpness))
+        out[label] = odds = _odds((best - scores[label]) * sharpness, np.float32(tail))
         total = add_unordered(total, odds)
     doubt = link.temperature.doubt
     for label in range(len(scores)):

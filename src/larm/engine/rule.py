@@ -5,15 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Bools, Floats, Ints, frozen
+from larm.engine.long_texts import LengthGuard
 from larm.engine.probabilities import Link, sharpness_of, to_probabilities
 from larm.labels import NO_LABEL
 from larm.native.compiler import helper, signed
 from larm.native.simd import larger
 
 END, SURE, NO_EVIDENCE, PENDING, ALARM, UNSURE = range(6)  # the reasons
-BEST_CLASS, ALARMS, LABEL_SET, KEEP = range(4)  # the kinds of decision
+BEST_CLASS, ALARMS, LABEL_SET, KEEP, BETWEEN = range(5)  # the kinds of decision
 NO_LIMIT = 2**62
 _NEVER = frozen(np.full(1, np.inf, np.float32))
+_NO_VALUES = frozen(np.empty(0))
 _TINY = 1e-300
 
 
@@ -37,6 +39,10 @@ class Rule(NamedTuple):
     thresholds: Floats = _NEVER  # of the stop score: one for each answer, or one for all
     may_stop: bool = False
     label_cutoff: float = np.inf  # without a cutoff, a text is also kept for a label this likely
+    guard: LengthGuard = LengthGuard()
+    values: Floats = _NO_VALUES  # (classes,): a text is kept if their expected value is in range
+    lowest: float = -np.inf
+    highest: float = np.inf
     most_words: int = NO_LIMIT  # a fixed cut, to compare with
     least_sureness: float = -np.inf  # below it, the answer is withheld
     # A text that fits no class may still favour one, but its best score is low.
@@ -49,6 +55,12 @@ class Rule(NamedTuple):
 
     def never_stopping(self) -> "Rule":
         return self.stopping_at(_NEVER)
+
+
+@helper
+def add_shifts(scores: Floats, shifts: Floats) -> None:
+    for label in range(len(scores)):
+        scores[label] += shifts[label]
 
 
 @helper
@@ -84,6 +96,8 @@ def consider(
         return _consider_label_set(rule, guess, scores, answer)
     if rule.kind == KEEP:
         return _consider_keeping(rule, guess, scores, share_left, scratch, answer)
+    if rule.kind == BETWEEN:
+        return _consider_range(rule, guess, scores, share_left, scratch, answer)
     answer[0] = guess.choice if guess.evidence > 0 else rule.default_class
     return float(guess.stop_score) if guess.evidence > 0 else 0.0
 
@@ -169,4 +183,20 @@ def _consider_keeping(
         other = other if rule.link.is_exclusive else max(1 - kept, 1e-12)
         needed = (rule.cutoff + _TINY) / (1 + 1e-12 - rule.cutoff)
         answer[0], lead = kept >= rule.cutoff, np.log(kept / other) - np.log(needed)
+    return float(abs(lead) * np.sqrt(guess.evidence / max(share_left, 0.01)))
+
+
+@helper
+def _consider_range(
+    rule: Rule, guess: Guess, scores: Floats, share_left: float, probabilities: Floats, answer: Ints
+) -> float:
+    if guess.evidence <= 0:
+        answer[0] = 0
+        return 0.0
+    to_probabilities(rule.link, scores, guess.choice, guess.evidence, probabilities)
+    value = 0.0
+    for label in range(len(scores)):
+        value += probabilities[label] * rule.values[label]
+    lead = min(value - rule.lowest, rule.highest - value)
+    answer[0] = lead >= 0
     return float(abs(lead) * np.sqrt(guess.evidence / max(share_left, 0.01)))

@@ -96,13 +96,18 @@ def alarm_thresholds(peaks: Floats, false_alarms: float) -> Floats:
     return np.asarray(descending[passing - 1])
 
 
-def allowed_losses(texts: Ints, tolerance: float) -> Ints:
-    """The most losses among so many texts that pass the test; -1 if even none would not."""
+def passing_losses(texts: Ints | int, share: float) -> Ints:
+    """The most losses among so many texts that show the true share to be lower; else -1."""
     from scipy.stats import binom  # It is slow to import, and predicting does not need it.
 
-    quantile = binom.ppf(_RISK, texts, tolerance)
-    passing = quantile - (binom.cdf(quantile, texts, tolerance) > _RISK)
-    return np.asarray(np.minimum(passing, _SHARE_SPENT * tolerance * texts + 1e-9), np.int64)
+    quantile = binom.ppf(_RISK, texts, share)
+    return np.asarray(quantile - (binom.cdf(quantile, texts, share) > _RISK), np.int64)
+
+
+def allowed_losses(texts: Ints, tolerance: float) -> Ints:
+    """Those that pass the test, and spend only a share of the tolerance."""
+    spent = _SHARE_SPENT * tolerance * texts + 1e-9
+    return np.asarray(np.minimum(passing_losses(texts, tolerance), spent), np.int64)
 
 
 def first_stops(trace: Trace, thresholds: Floats) -> Ints:

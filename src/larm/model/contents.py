@@ -17,9 +17,10 @@ from larm.engine.protocol import Reader
 from larm.engine.running import Runner
 from larm.errors import ModelFileError
 from larm.labels import Columns
-from larm.model import store
+from larm.model import store, stored_calibration
 from larm.model.sketch import Sketch
 from larm.readers import READERS
+from larm.readers.fasttext.output import ONE_AGAINST_ALL
 
 
 @dataclass(frozen=True)
@@ -100,12 +101,12 @@ class Contents:
         if settings["format"] == 1:
             settings = _from_format_1(settings)
         if settings["format"] <= 2:
-            settings = _from_format_2(settings)
+            settings = _from_format_2(settings, tensors)
         classes = labels.from_json(settings["classes"])
         return cls(
             frozen(classes),
             READERS[settings["reader"]](under("reader", tensors), len(classes)),
-            Calibration.from_stored(settings, tensors, len(classes)),
+            stored_calibration.from_stored(settings, tensors, len(classes)),
             Notes.from_stored(settings),
             Sketch.from_stored(under("sketch", tensors)),
         )
@@ -118,7 +119,7 @@ def from_bytes(content: bytes) -> Contents:
 def stored_form(
     classes: Array, reader: str, weights: dict[str, Any], calibration: Calibration, notes: Notes
 ) -> tuple[dict[str, Any], Tensors]:
-    settings, tensors = calibration.to_stored()
+    settings, tensors = stored_calibration.to_stored(calibration)
     settings |= {"classes": labels.to_json(classes), "reader": reader, **notes.to_stored()}
     return settings, tensors | prefixed("reader", weights)
 
@@ -136,11 +137,15 @@ def _from_format_1(settings: dict[str, Any]) -> dict[str, Any]:
     return settings | added
 
 
-def _from_format_2(settings: dict[str, Any]) -> dict[str, Any]:
+def _from_format_2(settings: dict[str, Any], tensors: Tensors) -> dict[str, Any]:
     decision = settings["decision"]
     if decision["name"] == "alarms":
         decision = {**decision, "stretch": (settings["lengths"] or [None, None])[1]}
-    return settings | {"decision": decision}
+    is_converted = settings["reader"] == "fasttext" and settings["reference"] == "nothing"
+    if is_converted and tensors["reader.loss"].tolist() == [ONE_AGAINST_ALL]:
+        decision = {"name": "label_set", "may_be_empty": False, "cutoff": 0.5}
+    added = {"least_saving": 0, "recall": [], "measures": None, "is_linear": False}
+    return settings | added | {"decision": decision}
 
 
 def _digest(classes: Array, tensors: Tensors) -> str:

@@ -8,6 +8,7 @@ import numpy as np
 
 from larm.arrays import Array, Floats, Tensors, aligned_zeros, frozen
 from larm.engine.calibration import Calibration
+from larm.engine.decisions import BestClass, LabelSet
 from larm.engine.probabilities import new_link
 from larm.engine.running import whole_text_scores
 from larm.errors import ModelFileError
@@ -15,7 +16,7 @@ from larm.model import store
 from larm.model.contents import Contents, Notes, stored_form
 from larm.readers.fasttext.dictionary import LONGEST_NGRAM, check_sizes, index_words
 from larm.readers.fasttext.file import MAGIC, FastTextFile, Matrix, parse
-from larm.readers.fasttext.output import HIERARCHICAL, SOFTMAX
+from larm.readers.fasttext.output import HIERARCHICAL, ONE_AGAINST_ALL, SOFTMAX
 from larm.readers.fasttext.reader import FastTextReader
 from larm.text.fasttext_words import END_KEY, LABEL_PREFIX
 from larm.text.texts import as_texts
@@ -74,7 +75,8 @@ def _translate(file: BinaryIO) -> tuple[Array, Tensors, store.Blocks, Calibratio
         tensors["output"] = output
     rows, priors = _blocks(parsed, parsed.input, fold), _empty_text(parsed, tensors, fold)
     link = new_link(priors, is_exclusive=parsed.loss in (HIERARCHICAL, SOFTMAX))
-    return frozen(classes), tensors, rows, Calibration.none(link)
+    decision = LabelSet(may_be_empty=False) if parsed.loss == ONE_AGAINST_ALL else BestClass()
+    return frozen(classes), tensors, rows, Calibration.none(link, decision)
 
 
 def _blocks(parsed: FastTextFile, matrix: Matrix, fold: Floats | None) -> store.Blocks:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from larm.arrays import Array, Bools, Floats, Ints
-from larm.engine.decisions import Keep, LabelSet
+from larm.engine.decisions import Between, Decision, Keep, LabelSet
 from larm.errors import InputError
 from larm.labels import LabelMatcher, is_list
 from larm.model.contents import Contents
@@ -52,6 +52,7 @@ class Criterion:
         if keep is None:
             _values(contents.classes)
             return cls(contents, (), min_score, max_score)
+        contents.decision.require("labels")
         is_several = is_list(keep) or (isinstance(keep, Iterable) and not isinstance(keep, str))
         if not (labels := list(keep) if is_several else [keep]):
             raise InputError("keep is empty: name a label, or leave it out")
@@ -87,18 +88,23 @@ class Criterion:
 
     def check_stopping(self) -> None:
         """Raise as `stopping` would, before there are texts."""
-        self.contents.decision.require("tolerance")
+        if self.contents.decision.target != "score":  # A score cannot stop, but its cut can.
+            self.contents.decision.require("tolerance")
 
     def stopping(self, texts: Any, tolerance: float) -> Self:
         """One that reads only until it is sure of the cut, on texts like these."""
         from larm.model.recalibration import keeping
 
         self.check_stopping()
-        own = self.contents.decision
-        decision = Keep(self.kept, self.min_score, own if isinstance(own, LabelSet) else None)
-        return replace(
-            self, contents=keeping(self.contents, decision, texts, tolerance), stops=True
-        )
+        own, classes = self.contents.decision, self.contents.classes
+        decision: Decision
+        if self.kept and self.max_score is None:
+            decision = Keep(self.kept, self.min_score, own if isinstance(own, LabelSet) else None)
+        else:
+            values = np.isin(np.arange(len(classes)), self.kept) if self.kept else _values(classes)
+            decision = Between(tuple(map(float, values)), self.min_score, self.max_score)
+        contents = keeping(self.contents, decision, texts, tolerance)
+        return replace(self, contents=contents, stops=True)
 
     @cached_property
     def _whole(self) -> Request:

@@ -11,6 +11,7 @@ from larm.model import store
 from larm.model.contents import Contents, from_bytes
 from larm.model.conversion import convert_fasttext, is_fasttext, read_fasttext
 from larm.model.criterion import Criterion
+from larm.model.description import describe
 from larm.model.explanation import Explanation, explain
 from larm.model.request import Request
 from larm.model.stream import Stream, resume
@@ -26,11 +27,12 @@ class Model:
     It never changes, so threads can share it.
     """
 
-    __slots__ = ("_requests", "_usual", "contents")
+    __slots__ = ("_refuses_labels", "_requests", "_usual", "contents")
 
     def __init__(self, contents: Contents) -> None:
         self.contents = contents  # for larm's other packages
         self._usual = Request(contents)
+        self._refuses_labels = "labels" in contents.decision.refusals
         self._requests: dict[tuple[float | None, float | None], Request] = {}
 
     @property
@@ -62,6 +64,8 @@ class Model:
             precision: Answer only what can be got right this often. Other texts get the reason
                 "unsure", and the label None.
         """
+        if self._refuses_labels:
+            self.contents.decision.require("labels")
         return self._request(tolerance, precision).classify(texts, threads)
 
     def scores(self, texts: Iterable[str], keep: Any = None) -> Floats:
@@ -69,8 +73,8 @@ class Model:
 
         Args:
             texts: As for `classify`.
-            keep: A label or several, whose probabilities are summed. Without it, a model whose
-                classes are all numbers gives their expected value.
+            keep: A label or several, whose probabilities are summed. Without it, a score model
+                gives its score, and a model whose classes are all numbers their expected value.
         """
         return Criterion.of(self.contents, keep).scores(texts)
 
@@ -110,21 +114,7 @@ class Model:
 
     def info(self) -> dict[str, Any]:
         """What the model is, and how it did on held-out texts at its tolerance."""
-        reader, calibration = self.contents.reader, self.contents.calibration
-        notes = self.contents.notes
-        return {
-            "reader": reader.name,
-            **reader.describe(),
-            "chosen": dict(notes.choices),
-            "classes": self.classes.tolist(),
-            "rows": notes.rows,
-            "tolerance": self.tolerance,
-            **calibration.decision.describe(self.classes),
-            "ignore_length": notes.ignore_length,
-            "columns": {"text": list(notes.columns.text), "label": notes.columns.label},
-            "unlabelled": notes.unlabelled and dict(notes.unlabelled),
-            "held_out": calibration.describe(),
-        }
+        return describe(self.contents)
 
     def save(self, path: PathLike) -> None:
         """Write the model as one file. A file already there is replaced only on success."""

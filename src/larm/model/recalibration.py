@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from larm.arrays import Array, Ints
+from larm.arrays import Array, Ints, frozen
 from larm.engine.calibration import USUAL_TOLERANCE, Abstention
-from larm.engine.decisions import Keep, LabelSet
+from larm.engine.decisions import Decision, LabelSet
 from larm.engine.held_out import HeldOut, Truth, calibrate
 from larm.engine.thresholds import rows_needed
 from larm.errors import InputError, notice
@@ -35,14 +35,32 @@ def recalibrated(
                 "none: calibrate without labels, or train a multi-label model"
             )
         decision = LabelSet(may_be_empty=NO_LABEL in truth.labels[:, 0])
+    if old.recall and truth is None:
+        raise InputError(
+            "this model has a recall target, which only labelled texts can show to hold: give "
+            "labels too (--label)"
+        )
     held_out = [HeldOut(contents.reader, _new_rows(texts, contents.sketch, tolerance))]
-    new = calibrate(decision, old.link, tolerance, texts, held_out, truth)
+    shifts = old.link.shifts.copy()
+    for target in old.recall:
+        shifts[target.label] -= target.lift
+    new = calibrate(
+        decision,
+        old.link._replace(shifts=frozen(shifts)),
+        tolerance,
+        texts,
+        held_out,
+        truth,
+        classes=contents.classes,
+        recall={target.label: target.recall for target in old.recall},
+        sets_boundary=False,  # It may stand for class weights.
+    )
     if truth is None and old.abstention:  # Only what it says of whole texts still holds.
         new = replace(new, abstention=Abstention._make(part[:1] for part in old.abstention))
     return replace(contents, calibration=new)
 
 
-def keeping(contents: Contents, decision: Keep, given_texts: Any, tolerance: float) -> Contents:
+def keeping(contents: Contents, decision: Decision, given_texts: Any, tolerance: float) -> Contents:
     """The texts are a sample of the rows to decide on, so each copy of one counts."""
     texts, link = as_texts(given_texts), contents.calibration.link
     held_out = [HeldOut(contents.reader, np.arange(len(texts)))]

@@ -41,7 +41,10 @@ class RowMaker:
     ) -> None:
         self._classes, self._decision = contents.classes, contents.decision
         self._top_k, self._lists_all = min(top_k or 0, len(self._classes)), probabilities
-        self._criterion = None if keep is None else Criterion.of(contents, keep)
+        if top_k or probabilities:
+            self._decision.require("labels")
+        self._fields = self._decision.fields + ("score",) * (keep is not None)
+        self._criterion = Criterion.of(contents, keep) if "score" in self._fields else None
         ask = Request.for_numbers if top_k or probabilities or self._criterion else Request
         self.request = ask(contents, tolerance, precision)
 
@@ -67,10 +70,9 @@ class RowMaker:
             "chars_read": pyarrow.int64(),
             "reason": pyarrow.string(),
             "labels": pyarrow.list_(label),
+            "score": number,
         }
-        fields = [(name, types[name]) for name in self._decision.fields]
-        if self._criterion:
-            fields.append(("score", number))
+        fields = [(name, types[name]) for name in self._fields]
         if self._top_k:
             fields.append(("top_labels", pyarrow.list_(label, self._top_k)))
             fields.append(("top_probabilities", pyarrow.list_(number, self._top_k)))
@@ -84,10 +86,10 @@ class RowMaker:
         return self.columns_of(self.request.classify(texts, threads))
 
     def columns_of(self, verdicts: Verdicts) -> dict[str, Any]:
-        columns = {name: _COLUMNS[name](verdicts) for name in self._decision.fields}
-        if self._criterion:
-            scores = self._criterion.scores_of(verdicts)
-            columns["score"] = np.ma.masked_array(scores, is_unscored(verdicts))
+        columns = {
+            name: self._scores(verdicts) if name == "score" else _COLUMNS[name](verdicts)
+            for name in self._fields
+        }
         if self._top_k:
             columns["top_labels"], columns["top_probabilities"] = verdicts.top(self._top_k)
         if self._lists_all:
@@ -100,6 +102,11 @@ class RowMaker:
         outcomes = np.array([[choice, verdict.words_read, verdict.chars_read, reason]])
         one = Verdicts(self._classes, self._decision, outcomes, np.array([verdict.probabilities]))
         return as_rows(self.columns_of(one))[0]
+
+    def _scores(self, verdicts: Verdicts) -> Any:
+        assert self._criterion
+        scores = self._criterion.scores_of(verdicts)
+        return np.ma.masked_array(scores, is_unscored(verdicts)) if self._criterion.kept else scores
 
     @cached_property
     def _positions(self) -> dict[Any, int]:

@@ -11,6 +11,7 @@ from typing import Any, Self
 import numpy as np
 
 from larm.arrays import Tensors, take
+from larm.engine.long_texts import LengthGuard
 from larm.engine.loop import CHARS_READ, CHOICE, REASON
 from larm.engine.rule import ALARM, NO_LIMIT, PENDING, Rule
 from larm.engine.running import Lane
@@ -60,7 +61,9 @@ class Stream:
     """
 
     def __init__(self, contents: Contents, rule: Rule) -> None:
+        contents.decision.require("stream")
         self._contents, reader = contents, contents.reader
+        rule = rule._replace(guard=LengthGuard())  # It cannot know what remains.
         self._lane, self._partial = (
             Lane(reader, rule, reader.new_state(1, is_reused=False)),
             PartialCharacter(),

@@ -15,7 +15,7 @@ import numpy as np
 from larm.arrays import Array, Floats, Hashes, Ints, Tensors, aligned, aligned_zeros, take
 from larm.engine.loop import Job, read_texts
 from larm.engine.protocol import Pace
-from larm.engine.rule import Guess, best_two
+from larm.engine.rule import Guess, add_shifts, best_two
 from larm.native.compiler import helper, kernel, signed
 from larm.native.memory import load
 from larm.native.simd import add_scaled_rows, padded, prefetch
@@ -254,14 +254,13 @@ def absorb_lane(weights: Weights, tally: Tally, lane: int, count: int) -> None:
 
 
 @helper
-def score(weights: Weights, tally: Tally, lane: int, scores: Floats) -> Guess:
+def score(weights: Weights, tally: Tally, lane: int, scores: Floats) -> np.float32:
+    """Fill in the scores, and return the mass."""
     mass = tally.totals[lane].mass
-    root = np.sqrt(mass)
-    scale = np.float32(1) / root if mass > 0 else np.float32(0)
+    scale = np.float32(1) / np.sqrt(mass) if mass > 0 else np.float32(0)
     for label in range(len(scores)):
         scores[label] = tally.sums[lane, label] * scale + weights.bias[label]
-    choice, lead = best_two(scores)
-    return Guess(choice, lead * root, mass)
+    return np.float32(mass)
 
 
 @helper
@@ -328,8 +327,11 @@ def _spell_unknown(weights: Weights, state: State, lane: int, count: int) -> int
 
 
 @helper
-def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
-    return score(weights, state.tally, lane, scores)
+def _score(weights: Weights, state: State, lane: int, shifts: Floats, scores: Floats) -> Guess:
+    mass = score(weights, state.tally, lane, scores)
+    add_shifts(scores, shifts)
+    choice, lead = best_two(scores)
+    return Guess(choice, lead * np.sqrt(mass), mass)
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from larm.arrays import Floats, Hashes, Ints, Tensors, frozen, take
 from larm.engine.loop import Job, read_texts
 from larm.engine.protocol import Pace
-from larm.engine.rule import Guess, best_two
+from larm.engine.rule import Guess, add_shifts, best_two
 from larm.native.compiler import helper, kernel, signed
 from larm.native.simd import BLOCK, add_product, in_blocks, prefetch
 from larm.text.hashing import scramble, slot_of
@@ -201,7 +201,7 @@ def _apply_gates(gates: Floats, cell: Floats, hidden: Floats) -> None:
 
 
 @helper
-def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
+def _score(weights: Weights, state: State, lane: int, shifts: Floats, scores: Floats) -> Guess:
     """Equations 4 and 5. The stop score is the Agent's odds, which rank as its probability does."""
     heads, inner = state.heads, len(weights.agent) - 1
     _copy(weights.head_bias, heads)
@@ -212,6 +212,7 @@ def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
     for unit in range(inner):
         logit += heads[unit]
     _copy(heads[inner : inner + len(scores)], scores)
+    add_shifts(scores, shifts)
     known_words = np.float32(state.known_words[lane])
     odds = np.exp(min(logit, np.float32(80))) if known_words else np.float32(0)
     return Guess(best_two(scores)[0], odds, known_words)

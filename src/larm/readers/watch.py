@@ -13,7 +13,7 @@ import numpy as np
 from larm.arrays import Floats, Hashes, Ints, Tensors, frozen, prefixed, take, under
 from larm.engine.loop import Job, read_texts
 from larm.engine.protocol import Pace
-from larm.engine.rule import Guess
+from larm.engine.rule import Guess, best_two
 from larm.native.compiler import helper, kernel
 from larm.readers import evidence
 from larm.text.scanner import (
@@ -164,7 +164,7 @@ def _score_window(weights: Weights, state: State, lane: int) -> tuple[Floats, np
     """The older window's scores, and its mass."""
     scores = state.scores[: 1 + len(weights.watched)]
     older = 2 * lane + (state.words[lane] - 1 + HOP) // HOP % 2
-    return scores, evidence.score(weights.windows, state.windows, older, scores).evidence
+    return scores, evidence.score(weights.windows, state.windows, older, scores)
 
 
 @helper
@@ -182,10 +182,11 @@ def _raise_peaks(weights: Weights, state: State, lane: int) -> None:
 
 
 @helper
-def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
+def _score(weights: Weights, state: State, lane: int, shifts: Floats, scores: Floats) -> Guess:
     """The best unwatched class scores 0, so a watched label that fires is the best of all."""
     others = state.scores[: len(weights.unwatched)]
-    best, _, whole_mass = evidence.score(weights.whole, state.whole, lane, others)
+    whole_mass = evidence.score(weights.whole, state.whole, lane, others)
+    best = best_two(others)[0]
     for at in range(len(others)):
         scores[weights.unwatched[at]] = others[at] - others[best]
     choice, stop_score, best_score = weights.unwatched[best], np.float32(0), np.float32(0)

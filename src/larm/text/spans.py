@@ -54,11 +54,11 @@ def character_at(text: Span, at: int) -> tuple[int, int]:
 
 
 @helper
-def code_points_before(text: Span, at: int) -> int:
+def code_points_between(text: Span, start: int, end: int) -> int:
     if text.width != UTF8:
-        return at
+        return end - start
     count = 0
-    for address in range(text.address, text.address + at):
+    for address in range(text.address + start, text.address + end):
         count += load(address, 8) & 0xC0 != 0x80
     return count
 

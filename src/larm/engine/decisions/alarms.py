@@ -25,9 +25,11 @@ class Alarms(Decision):
     kind = ALARMS
     tolerances = np.zeros(1)
     openings = ()
+    guards_length = False
     refusals = {
         "tolerance": _NO_TOLERANCE,
         "precision": "a watching model has false_alarms in its place",
+        "recall": "a watching model finds what its false_alarms allow. Raise those",
         "calibration": f"{_NO_TOLERANCE}. Train it again on texts like yours",
     }
 

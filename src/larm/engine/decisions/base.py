@@ -13,7 +13,7 @@ from larm.engine.rule import BEST_CLASS, Rule
 from larm.engine.thresholds import check_tolerance, choose_thresholds
 from larm.errors import InputError
 
-Feature: TypeAlias = Literal["tolerance", "precision", "calibration"]
+Feature: TypeAlias = Literal["tolerance", "precision", "calibration", "recall", "labels", "stream"]
 Target: TypeAlias = Literal["label", "labels", "score"]
 
 _TOLERANCES = np.r_[0, 1:10, 10:100:10, 100:2000:100, 2000:10_000:500, 10_000:50_001:2500] / 100_000
@@ -25,7 +25,7 @@ class Scored(NamedTuple):
 
     scores: Floats
     evidence: Floats
-    reference: Ints  # (texts, width), padded with NO_LABEL
+    reference: Array  # (texts, width), padded with NO_LABEL
     weights: Floats
 
 
@@ -38,6 +38,7 @@ class Decision(ABC):
     tolerances: ClassVar[Floats] = _TOLERANCES
     # The probabilities are also fitted after so many words: streams are peeked at.
     openings: ClassVar[tuple[int, ...]] = (4,)
+    guards_length: ClassVar[bool] = True
     refusals: ClassVar[Mapping[Feature, str]] = {}  # what it cannot do, and why
     fields: ClassVar[tuple[str, ...]] = "label", "confidence", "words_read", "chars_read", "reason"
     measures: ClassVar[Mapping[str, str]] = {"accuracy": "accuracy"}  # with titles; the main first
@@ -80,6 +81,9 @@ class Decision(ABC):
             return choose_thresholds(trace, is_loss, self.tolerances)
         return choose_thresholds(trace, is_loss, self.tolerances, reference[:, 0].clip(0), classes)
 
+    def fit_boundary(self, link: Link, whole: Callable[[], Scored]) -> Link:
+        return link
+
     def fit_before_stopping(self, link: Link, whole: Callable[[], Scored]) -> tuple[Self, Link]:
         """Whatever the answers depend on."""
         return self, link
@@ -92,9 +96,18 @@ class Decision(ABC):
         priors = link.priors / link.priors.sum() if not link.is_exclusive else link.priors
         return link._replace(temperature=temperature, is_exclusive=True, priors=frozen(priors))
 
+    def shortfalls(self, link: Link, scores: Floats, labels: list[int]) -> Floats:
+        """(texts, labels): how much higher each would have to score to be given."""
+        rivals = [np.delete(scores, label, axis=1).max(axis=1) for label in labels]
+        return np.asarray(np.transpose(rivals) - scores[:, labels])
+
     def label_set(self, classes: Array, choice: int, probabilities: Floats) -> tuple[Any, ...]:
         """A text's labels, best first."""
         return (classes.item(choice),)
+
+    def measure(self, true: Any, given: Any) -> dict[str, float | None]:
+        """Its `measures`. Labels come as sparse tables of ones: (texts, classes)."""
+        return {"accuracy": float(np.mean(abs(given - true).sum(axis=1) == 0))}
 
     def describe(self, classes: Array) -> dict[str, Any]:
         """Its part of `Model.info`."""

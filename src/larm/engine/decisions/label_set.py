@@ -76,6 +76,15 @@ class LabelSet(Decision):
     def fit_after_stopping(self, link: Link, stopped: Callable[[], Scored]) -> Link:
         return link
 
+    def shortfalls(self, link: Link, scores: Floats, labels: list[int]) -> Floats:
+        knee, damping = link.bend
+        cutoff = np.log(self.cutoff / (1 - self.cutoff))
+        sharpness = np.exp(link.temperature.level)
+        leads = scores + (link.offsets - max(cutoff, knee + (cutoff - knee) / damping)) / sharpness
+        if self.may_be_empty:
+            return np.asarray(-leads[:, labels])
+        return np.minimum(-leads[:, labels], super().shortfalls(link, leads, labels))
+
     def label_set(self, classes: Array, choice: int, probabilities: Floats) -> tuple[Any, ...]:
         given = (probabilities >= self.cutoff).nonzero()[0]
         if len(given) > 1:

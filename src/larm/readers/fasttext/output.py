@@ -12,7 +12,7 @@ from larm.native.compiler import helper
 from larm.native.simd import BLOCK, add_product, exponential, in_blocks, larger
 
 LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}  # as fastText numbers and names them
-HIERARCHICAL, SOFTMAX = 1, 3
+HIERARCHICAL, SOFTMAX, ONE_AGAINST_ALL = 1, 3, 4
 _UNBUILT = 10**15  # the count of a node that is not in the tree yet
 
 

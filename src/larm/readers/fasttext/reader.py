@@ -13,7 +13,7 @@ import numpy as np
 from larm.arrays import Floats, Hashes, Ints, Tensors, take
 from larm.engine.loop import Job, read_texts
 from larm.engine.protocol import Pace
-from larm.engine.rule import Guess, best_two
+from larm.engine.rule import Guess, add_shifts, best_two
 from larm.native.compiler import helper, kernel
 from larm.native.simd import add_rows, prefetch_item
 from larm.readers.fasttext.dictionary import (
@@ -172,7 +172,7 @@ def _list_ngrams(
 
 
 @helper
-def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
+def _score(weights: Weights, state: State, lane: int, shifts: Floats, scores: Floats) -> Guess:
     dictionary, own, hidden = weights.dictionary, state.lanes[lane], state.scratch.hidden
     rows, end = state.few_rows, np.uint64(np.int32(END_KEY))
     depth = min(own.words, dictionary.word_ngrams - 1)
@@ -189,6 +189,7 @@ def _score(weights: Weights, state: State, lane: int, scores: Floats) -> Guess:
             total += dictionary.rows[rows[at], column]
         hidden[column] = total * share
     to_scores(weights.output, state.scratch, scores)
+    add_shifts(scores, shifts)
     choice, lead = best_two(scores)
     # Rows would favour scripts with long words. A root alone trusts a page's menu too much.
     words = np.float32(own.words)

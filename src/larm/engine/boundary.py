@@ -1,0 +1,49 @@
+"""Set the boundaries between classes on held-out texts.
+
+Training texts are nearly separable, so they say little about where a boundary belongs: a rare class
+is then hardly ever answered, and class weights hardly move it.
+"""
+
+import numpy as np
+
+from larm.arrays import Floats, Ints
+
+_EVEN = 1.5  # Classes whose weights differ by less than this factor are left as they are.
+_MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
+
+
+def needs_shifts(shares: Floats) -> bool:
+    return len(shares) <= _MOST_CLASSES and shares.max() > _EVEN * shares[shares > 0].min()
+
+
+def fit_shifts(scores: Floats, labels: Ints, weights: Floats, shares: Floats) -> Floats:
+    """What to add to each class's score, so that a softmax fits the texts best.
+
+    Each class weighs its share, also where the held-out texts have other shares.
+    """
+    from scipy.optimize import minimize
+    from scipy.special import log_softmax
+
+    classes = len(shares)
+    counts = np.bincount(labels, minlength=classes)
+    weights = weights * (shares / np.bincount(labels, weights, classes).clip(1e-300))[labels]
+    if not weights.any():
+        return np.zeros(classes, np.float32)
+    weights, unit = weights / weights.mean(), float(scores.std(axis=1).mean()) or 1.0
+    scores, rows = scores / unit, np.arange(len(labels))
+    # A class with few held-out rows is drawn to 0, however much those weigh.
+    pulls = np.r_[1, np.bincount(labels, weights, classes) / counts.clip(1) / 4]
+
+    def cost(parameters: Floats) -> tuple[float, Floats]:
+        scaled = np.exp(parameters[0]) * scores
+        logs = log_softmax(scaled + parameters[1:], axis=1)
+        errors = np.exp(logs)
+        errors[rows, labels] -= 1
+        errors *= weights[:, None]
+        gradient = np.r_[(errors * scaled).sum(), errors.sum(axis=0) * (counts > 0)]
+        loss = pulls @ parameters**2 - weights @ logs[rows, labels]
+        return loss, gradient + 2 * pulls * parameters
+
+    bounds = [(-1, 5), *[(-20, 20)] * classes]
+    found = minimize(cost, np.zeros(len(pulls)), jac=True, bounds=bounds, options={"maxiter": 60}).x
+    return np.asarray(found[1:] * unit / np.exp(found[0]), np.float32)
