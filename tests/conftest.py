@@ -85,8 +85,7 @@ def any_model(request):
 
 @pytest.fixture(autouse=True)
 def _own_cache_for_answers(tmp_path, monkeypatch):
-    folder = "larm.training.teaching.answers.user_cache_path"
-    monkeypatch.setattr(folder, lambda *_, **__: tmp_path / "cache")
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
 
 
 @pytest.fixture

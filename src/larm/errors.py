@@ -43,7 +43,7 @@ def in_one_line(error: Exception) -> str:
 
 
 _MODULES = {
-    "huggingface": ["model2vec", "torch", "transformers"],
+    "huggingface": ["torch", "transformers"],
     "lstm": ["torch"],
     "serve": ["fastapi", "prometheus_client", "uvicorn", "websockets"],
     "teacher": ["sentence_transformers"],

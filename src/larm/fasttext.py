@@ -8,13 +8,14 @@ import numpy as np
 from larm.arrays import Array, Floats, Ints, frozen
 from larm.errors import InputError, InputTypeError
 from larm.files import PathLike
+from larm.labels import LABEL_PREFIX
 from larm.model.model import Model, load
 from larm.model.request import Request
 from larm.native.compiler import helper, kernel, unchecked
 from larm.readers.fasttext.dictionary import ABSENT
 from larm.readers.fasttext.output import HIERARCHICAL, SOFTMAX
 from larm.readers.fasttext.reader import FastTextReader
-from larm.text.fasttext_words import LABEL_PREFIX, WORD
+from larm.text.fasttext_words import WORD
 
 __all__ = ["load_model"]
 

@@ -1,4 +1,5 @@
 from larm.cli import options
+from larm.cli.info import megabytes
 from larm.cli.outputs import check_output
 from larm.cli.terminal import print_table, progress_bar
 
@@ -11,4 +12,4 @@ def convert(model: options.ModelPath, output: options.ModelOutput) -> None:
     with progress_bar() as progress:
         progress("Converting", 0, 0)
         convert_file(model, output)
-    print_table([[str(path), f"{path.stat().st_size / 1e6:,.2f} MB"] for path in (model, output)])
+    print_table([[str(path), megabytes(path)] for path in (model, output)])

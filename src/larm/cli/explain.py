@@ -19,7 +19,7 @@ def explain(
     as_json: options.AsJson = False,
 ) -> None:
     """Show what a model read of one text, and which words moved its verdict."""
-    from larm.model.explanation import explain as explain_text
+    from larm.model.explanation import Explainer
     from larm.model.request import Request
     from larm.tables.decoding import read_text
 
@@ -28,9 +28,9 @@ def explain(
     if text == "-":
         text = read_text(Source("-"))
     if as_json:
-        print_json(explain_text(request, text).to_dict())
+        print_json(Explainer(request, text).explanation().to_dict())
     else:
-        _show(explain_text(request, text, _MOST_CLASSES))
+        _show(Explainer(request, text, _MOST_CLASSES).explanation())
 
 
 def _show(explanation: "larm.Explanation") -> None:
@@ -47,14 +47,18 @@ def _show(explanation: "larm.Explanation") -> None:
             "\n".join(map(plain, piece.replace("\r", "").split("\n"))), _style(strength)
         )
     verdict, classes = explanation.verdict, explanation.classes
-    shown = [*(verdict.labels or [verdict.label])[:_MOST_COLUMNS]]
+    shown = [*(verdict.labels or [verdict.label])[:_MOST_COLUMNS]] if classes else []
     shown += [] if explanation.rival is None else [explanation.rival]
     steps = Table("word", *map(plain, shown), "effect", box=None, pad_edge=False)
     for column in steps.columns[1:]:
         column.justify = "right"
     for word in explanation.words:
         shares = (percent(word.probabilities[classes.index(label)]) for label in shown)
-        steps.add_row(plain(word.text[:40]), *shares, f"{word.effect:+.2f}")
+        steps.add_row(
+            plain(word.text[:40]),
+            *shares,
+            f"{word.effect:+.2f}" if classes else f"{word.effect:+.3g}",
+        )
     summary = "\n".join(map(plain, repr(explanation).split("\n")))
     for part in steps, "", coloured, "", summary:
         screen.print(part)

@@ -5,10 +5,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, redirect_stdout
 from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from larm.errors import LarmNotice
+from larm.files import PathLike
 from larm.report.document import Report, plain
 from larm.tasks import Progress, silent
 
@@ -81,7 +81,7 @@ def print_table(rows: list[list[str]], header: list[str] | None = None) -> None:
     print(*map(str.rstrip, captured.get().splitlines()), sep="\n")  # Padding would wrap in logs.
 
 
-def show(report: Report, as_json: dict[str, Any] | None, html: Path | None) -> None:
+def show(report: Report, as_json: dict[str, Any] | None, html: PathLike | None) -> None:
     """Print a report, or JSON in its place; and write it as HTML if a path is given."""
     if html:
         from larm.report.html import save_html

@@ -23,21 +23,20 @@ def test(
     report: options.ReportPath = None,
 ) -> None:
     """Measure a model on labelled texts, with and without stopping early."""
-    from larm.evaluation.measures import evaluate
-    from larm.evaluation.sections import evaluation_report
-    from larm.labels import match_labels
+    from larm.evaluation.measures import new_test
+    from larm.evaluation.report import evaluation_report
     from larm.model.request import Request
 
     check_output(report, model, data.path)
     loaded = larm.load(model)
-    Request(loaded.contents, tolerance, precision).announced()
+    Request(loaded.contents, tolerance, precision)  # A bad one is refused before the reading.
     with progress_bar() as progress:
         progress("Reading", 0, 0)
-        texts, labels = read_for(loaded, data, Columns(tuple(text or ()), label), multi_label)
-        labels = match_labels(labels, loaded.classes.tolist())
+        texts, truth = read_for(loaded, data, Columns(tuple(text or ()), label), multi_label)
         progress("Testing", 0, 0)
-        results = evaluate(loaded, texts, labels, tolerance, threads, precision)
-    show(evaluation_report(results, loaded, texts, labels), results if as_json else None, report)
+        found = new_test(loaded, texts, truth, tolerance, threads, precision)
+        shown = evaluation_report(found, str(model), data.name)
+    show(shown, found.results if as_json else None, report)
 
 
 def read_for(

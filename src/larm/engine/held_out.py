@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -77,6 +77,7 @@ def calibrate(
     classes: Array | None = None,
     recall: Mapping[int, float] | None = None,
     sets_boundary: bool = True,
+    unlabelled: tuple[Texts, Sequence[HeldOut]] | None = None,
 ) -> Calibration:
     """Without a truth, each whole text's answer is the reference, and the link stays.
 
@@ -85,6 +86,7 @@ def calibrate(
         classes: Needed for a score, and with `recall`.
         recall: Targets, by position among the classes.
         sets_boundary: False keeps the link's shifts.
+        unlabelled: Texts that set the stops in place of the others, which only measure them.
     """
     if recall:
         decision.require("recall")
@@ -97,7 +99,14 @@ def calibrate(
     if truth:
         whole = partial(sample.scored, [decision.rule(link)])
         decision, link = decision.fit_before_stopping(link, whole)
-    calibration = _with_stopping(decision, link, tolerance, sample, thresholds)
+
+    def with_stopping(link: Link, targets: tuple[RecallTarget, ...] = ()) -> Calibration:
+        given = thresholds
+        if unlabelled:
+            given = _with_stopping(decision, link, 0, _Sample(*unlabelled, None)).stops.thresholds
+        return _with_stopping(decision, link, tolerance, sample, given, targets)
+
+    calibration = with_stopping(link)
     if not truth:
         return calibration
     rules = [decision.rule(link)._replace(most_words=words) for words in decision.openings]
@@ -106,8 +115,7 @@ def calibrate(
     calibration = replace(calibration, link=link)
     if recall:  # Last, since a lifted class's probabilities are too high on purpose.
         assert classes is not None
-        link, targets = _lifted(calibration, sample, recall, classes)
-        calibration = _with_stopping(decision, link, tolerance, sample, None, targets)
+        calibration = with_stopping(*_lifted(calibration, sample, recall, classes))
     if "precision" in decision.refusals:
         return calibration
     return replace(calibration, abstention=_abstention(calibration, sample))
@@ -169,7 +177,7 @@ def _with_stopping(
     link: Link,
     tolerance: float,
     sample: _Sample,
-    thresholds: Floats | None,
+    thresholds: Floats | None = None,
     targets: tuple[RecallTarget, ...] = (),
 ) -> Calibration:
     classes = len(link.priors)
@@ -180,9 +188,8 @@ def _with_stopping(
     if thresholds is None:  # They are set without the guard, which a stream cannot use.
         is_loss = errors > np.repeat(errors[ends], entries)
         thresholds = decision.thresholds(trace, is_loss, reference, classes)
-        thresholds = (
-            within_targets(thresholds, trace, reference, targets) if targets else thresholds
-        )
+    if targets:
+        thresholds = within_targets(thresholds, trace, reference, targets)
     words = trace.words[ends]
     shares_left = 1 - trace.words / np.repeat(words.clip(1), entries).astype(np.float32)
 
@@ -242,7 +249,7 @@ def _lifted(
         for at in labels
     ]
     rule = decision.rule(link)
-    scored = sample.scored_rows(rule, np.isin(sample.truth.labels, labels).any(axis=1))
+    scored = sample.scored_rows(rule, np.asarray(np.isin(sample.truth.labels, labels).any(axis=1)))
 
     def by_class(lifts: Floats) -> Floats:
         return np.bincount(labels, lifts, len(classes)).astype(np.float32)
@@ -266,7 +273,7 @@ def _lifted(
 
 
 def _for_scores(
-    decision: Any,
+    decision: Decision,
     link: Link,
     texts: Texts,
     held_out: Sequence[HeldOut],

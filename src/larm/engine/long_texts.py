@@ -46,7 +46,7 @@ def margin_for(guard: LengthGuard, characters: int) -> float:
 def margins_for(guard: LengthGuard, characters: Ints) -> Floats:
     """`margin_for`, for many texts."""
     margins = 0, guard.margin, _MOST_MARGIN
-    return np.interp(np.log(characters.clip(1)), np.log(guard[:3]), margins)
+    return np.asarray(np.interp(np.log(characters.clip(1)), np.log(guard[:3]), margins))
 
 
 def fit_guard(characters: Ints, share_read: Callable[[LengthGuard | None], float]) -> LengthGuard:

@@ -11,7 +11,7 @@ from larm.labels import NO_LABEL
 from larm.native.compiler import helper, signed
 from larm.native.simd import larger
 
-END, SURE, NO_EVIDENCE, PENDING, ALARM, UNSURE = range(6)  # the reasons
+END, SURE, NO_EVIDENCE, PENDING, ALARM, UNSURE, ASKED = range(7)  # the reasons
 BEST_CLASS, ALARMS, LABEL_SET, KEEP, BETWEEN = range(5)  # the kinds of decision
 NO_LIMIT = 2**62
 _NEVER = frozen(np.full(1, np.inf, np.float32))

@@ -36,19 +36,25 @@ class Notes:
     @classmethod
     def from_stored(cls, settings: dict[str, Any]) -> Self:
         columns = settings["columns"]
-        names = (
-            None if n is None else str(n) for n in (columns["label"], columns.get("separator"))
-        )
+        label, separator = columns["label"], columns.get("separator")
+        label = tuple(map(str, label)) if isinstance(label, list) else label and str(label)
         return cls(
             None if settings["rows"] is None else int(settings["rows"]),
             bool(settings["ignore_length"]),
-            Columns(tuple(map(str, columns["text"])), *names),
+            Columns(tuple(map(str, columns["text"])), label, separator and str(separator)),
             dict(settings["choices"]),
             _unlabelled(settings["unlabelled"]) if settings.get("unlabelled") else None,
         )
 
     def to_stored(self) -> dict[str, Any]:
-        return vars(self) | {"columns": self.columns._asdict()}
+        text, label, separator = self.columns
+        return {
+            "rows": self.rows,
+            "ignore_length": self.ignore_length,
+            "columns": {"text": text, "label": label, "separator": separator},
+            "choices": self.choices,
+            "unlabelled": self.unlabelled,
+        }
 
 
 @dataclass(frozen=True, eq=False)

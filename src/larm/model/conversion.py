@@ -12,13 +12,14 @@ from larm.engine.decisions import BestClass, LabelSet
 from larm.engine.probabilities import new_link
 from larm.engine.running import whole_text_scores
 from larm.errors import ModelFileError
+from larm.labels import LABEL_PREFIX
 from larm.model import store
 from larm.model.contents import Contents, Notes, stored_form
 from larm.readers.fasttext.dictionary import LONGEST_NGRAM, check_sizes, index_words
 from larm.readers.fasttext.file import MAGIC, FastTextFile, Matrix, parse
 from larm.readers.fasttext.output import HIERARCHICAL, ONE_AGAINST_ALL, SOFTMAX
 from larm.readers.fasttext.reader import FastTextReader
-from larm.text.fasttext_words import END_KEY, LABEL_PREFIX
+from larm.text.fasttext_words import END_KEY
 from larm.text.texts import as_texts
 
 _VALUES_AT_ONCE = 1 << 20

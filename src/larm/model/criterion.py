@@ -1,6 +1,5 @@
 """The score that a text is ranked by, and the cut that keeps it."""
 
-import difflib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -15,7 +14,6 @@ from larm.labels import LabelMatcher, is_list
 from larm.model.contents import Contents
 from larm.model.request import Request
 from larm.model.verdicts import Verdicts, blocks
-from larm.text.fasttext_words import LABEL_PREFIX
 
 _NEARLY_ONE = 1 - 1e-9
 
@@ -27,6 +25,7 @@ class Judged(NamedTuple):
     is_kept: Bools
     is_stopped: Bools  # before the text's end
     chars_read: Ints
+    verdicts: Verdicts
 
 
 @dataclass(frozen=True)
@@ -56,7 +55,8 @@ class Criterion:
         is_several = is_list(keep) or (isinstance(keep, Iterable) and not isinstance(keep, str))
         if not (labels := list(keep) if is_several else [keep]):
             raise InputError("keep is empty: name a label, or leave it out")
-        return cls(contents, _positions(contents.classes, labels), min_score, max_score)
+        positions = set(map(LabelMatcher(contents.classes.tolist()).require, labels))
+        return cls(contents, tuple(sorted(positions)), min_score, max_score)
 
     def scores(self, texts: Any, threads: int | None = None) -> Floats:
         """From whole texts. A text without a known word gets the score of the model's priors."""
@@ -69,7 +69,11 @@ class Criterion:
             is_exclusive = self.contents.calibration.link.is_exclusive
             return np.minimum(sums, 1) if is_exclusive else _squeezed(sums)
         values = _values(self.contents.classes)
-        parts = [(p := block.probabilities) @ values / p.sum(axis=1) for block in blocks(verdicts)]
+        # Not a matrix product, whose rounding depends on a text's place in the batch.
+        parts = [
+            ((p := block.probabilities) * values).sum(axis=1) / p.sum(axis=1)
+            for block in blocks(verdicts)
+        ]
         return np.concatenate([np.empty(0), *parts])
 
     def judge(self, texts: Any, threads: int | None = None, whole: bool = False) -> Judged:
@@ -84,7 +88,17 @@ class Criterion:
             is_kept &= scores <= self.max_score
         if self.min_score is None and self.max_score is None and self.kept:
             is_kept &= self._is_given(verdicts)
-        return Judged(scores, is_kept, verdicts.reasons == "sure", verdicts.chars_read)
+        return Judged(scores, is_kept, verdicts.reasons == "sure", verdicts.chars_read, verdicts)
+
+    def likeliest(self, verdicts: Verdicts) -> Array:
+        """For each text, the likeliest of the kept labels, or of all."""
+        self.contents.decision.require("labels")
+        if not self.kept:
+            return verdicts.labels
+        best = [block.probabilities[:, self.kept].argmax(axis=1) for block in blocks(verdicts)]
+        return self.contents.classes[list(self.kept)].take(
+            np.concatenate([np.empty(0, int), *best])
+        )
 
     def check_stopping(self) -> None:
         """Raise as `stopping` would, before there are texts."""
@@ -146,17 +160,3 @@ def _values(classes: Array) -> Floats:
             f"(--keep): they are like {classes[:5].tolist()!r:.200}"
         )
     return values
-
-
-def _positions(classes: Array, labels: Iterable[Any]) -> tuple[int, ...]:
-    """fastText's prefix may come with a label."""
-    known, positions = classes.tolist(), set[int]()
-    matcher, names = LabelMatcher(known), {str(name).casefold(): name for name in known}
-    for label in labels:
-        bare = str(label).removeprefix(LABEL_PREFIX)
-        found = [at for at in map(matcher.position, (label, bare)) if at is not None]
-        if not found:
-            near = [names[n] for n in difflib.get_close_matches(bare.casefold(), names, 5, 0)]
-            raise InputError(f"the model has no label {label!r}: the nearest are {near}")
-        positions.add(found[0])
-    return tuple(sorted(positions))

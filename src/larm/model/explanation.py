@@ -1,20 +1,19 @@
-"""What a model read of a text, and what each word did to the verdict."""
+"""What a model read of a text, and what each word did to the answer."""
 
 import html
 import re
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from larm.arrays import Ints
-from larm.engine.loop import EVIDENCE
+from larm.engine.loop import CHOICE, EVIDENCE, Readings
 from larm.engine.running import Lane
 from larm.labels import Label
-from larm.model.contents import Contents
 from larm.model.request import Request
-from larm.model.verdicts import Verdict, best_first, new_verdict
+from larm.model.verdicts import Verdict, Verdicts, best_first
 
 _MOVERS = 5
 _UNREAD_SHOWN = 600  # characters
@@ -22,7 +21,8 @@ _WHY = {
     "sure": "It stopped after {words}: it was sure enough for the tolerance.",
     "alarm": "The alarm fired after {words}.",
     "end": "It read to the end, {words}.",
-    "no_evidence": "It knows no word of the text, so it answered with the classes' shares.",
+    "unsure": "It read {words}, and is too doubtful for the precision.",
+    "no_evidence": "It knows no word of the text, so it answered as it does without one.",
 }
 
 
@@ -34,7 +34,8 @@ class Word:
     start: int  # as indices into the whole text
     end: int
     probabilities: tuple[float, ...]  # after this word, in the order of the classes
-    effect: float  # how far it moved the log-odds of the label against the rival, or of the labels
+    # How far it moved the score, or the log-odds: of the label against the rival, or of the labels.
+    effect: float
 
 
 @dataclass(frozen=True, repr=False)
@@ -42,10 +43,11 @@ class Explanation:
     """From `Model.explain`. It prints as a summary, and shows in a notebook as coloured text."""
 
     text: str
-    verdict: Verdict
+    verdict: Verdict  # Like a stream's, it has the probabilities of what was read.
     classes: tuple[Label, ...]
     rival: Label | None  # the runner-up when reading stopped; None if labels do not compete
     words: tuple[Word, ...]
+    score: float | None = None  # a score model's, whose verdict has no label
 
     def to_dict(self) -> dict[str, Any]:
         """All but the text, as `larm explain --json` prints it."""
@@ -53,6 +55,7 @@ class Explanation:
             "verdict": asdict(self.verdict),
             "classes": list(self.classes),
             "rival": self.rival,
+            **({} if self.score is None else {"score": self.score}),
             "words": [vars(word) | {"text": _writable(word.text)} for word in self.words],
             "summary": _writable(repr(self)),
         }
@@ -60,17 +63,23 @@ class Explanation:
     def __repr__(self) -> str:
         verdict, by_effect = self.verdict, sorted(self.words, key=lambda word: -word.effect)
         words = f"{verdict.words_read:,} word{'s' * (verdict.words_read != 1)}"
-        why = _WHY[verdict.reason].format(words=words)
-        lines = [f"{verdict.label} ({verdict.confidence:.1%}). {why}"]
-        sides = f"Towards {verdict.label}", f"Towards {self.rival}"
-        if self.rival is None:
+        why, least, digits = _WHY[verdict.reason].format(words=words), 0.05, ".1f"
+        label = "Unsure" if verdict.label is None else verdict.label
+        lines = [f"{label} ({verdict.confidence:.1%}). {why}"]
+        sides = (
+            f"Towards {'the likeliest class' if verdict.label is None else label}",
+            f"Towards {self.rival}",
+        )
+        if self.score is not None:
+            lines, sides = [f"Score {self.score:.4g}. {why}"], ("Raised by", "Lowered by")
+            least, digits = 0.05 * _largest_effect(self), ".3g"
+        elif self.rival is None:
             given = ", ".join(map(str, verdict.labels))
             lines.append(f"Labels: {given or 'none is likely enough'}")
             sides = f"Towards {given or verdict.label}", "Against"
         for side, sign, ranked in (sides[0], 1, by_effect), (sides[1], -1, by_effect[::-1]):
-            movers = [word for word in ranked[:_MOVERS] if sign * word.effect >= 0.05]
-            if movers:
-                listed = ", ".join(f"{word.text[:40]} ({word.effect:+.1f})" for word in movers)
+            if movers := [word for word in ranked[:_MOVERS] if sign * word.effect >= least]:
+                listed = ", ".join(f"{word.text[:40]} ({word.effect:+{digits}})" for word in movers)
                 lines.append(f"{side}: {listed}")
         return "\n".join(lines)
 
@@ -88,58 +97,74 @@ class Explanation:
         return str(_writable(page))
 
 
-def explain(
-    request: Request, text: str, top_k: int | None = None, most_chars: int | None = None
-) -> Explanation:
-    """Like a stream's, its verdict has the probabilities of what was read."""
-    contents = request.contents
-    outcomes, probabilities = contents.runner.read_one(text, request.rule)
-    verdict = new_verdict(
-        contents.classes, contents.decision, outcomes[0].tolist(), probabilities[0]
-    )
-    shown, _, rivals = _classes_of(contents, verdict, top_k)
-    words = tuple(read_again(contents, text, verdict, top_k, most_chars))
-    classes = contents.classes
-    rival = classes.item(rivals[0]) if rivals else None
-    return Explanation(text, verdict, tuple(classes[shown].tolist()), rival, words)
+class Explainer:
+    """Reads a text for its verdict, and then again a word at a time.
 
+    With `top_k`, only the best classes are shown, and every label that was given.
+    """
 
-def read_again(
-    contents: Contents, text: str, verdict: Verdict, top_k: int | None, most_chars: int | None
-) -> Iterator[Word]:
-    """The verdict's words, a word at a time."""
-    reader, rule = contents.reader, contents.calibration.rule(0).never_stopping()
-    shown, given, rivals = _classes_of(contents, verdict, top_k)
-    lane = Lane(reader, rule, reader.new_state(1, is_reused=False))
-    out, start, link = lane.readings, 0, rule.link
-    (level, slope, _), sides = link.temperature, np.array(given + rivals)
-    signs, priors = np.repeat([1.0, -1.0], [len(given), len(rivals)]), link.priors[sides] + 1e-12
-    log_odds = float(signs @ np.log(priors if rivals else priors / (1 + 2e-12 - priors)))
-    offsets = link.offsets[sides]
-    is_cut = most_chars is not None and most_chars < verdict.chars_read
-    ends = reader.word_ends(text[: most_chars + 1 if is_cut else verdict.chars_read])  # type: ignore[operator]
-    for end in ends:
-        if is_cut and end > most_chars:  # type: ignore[operator]
-            break
-        piece, before = text[start:end], log_odds
-        lane.read(piece + " ", is_final=False)
-        if (evidence := out.measures.item(EVIDENCE)) > 0:
-            # Not from the probabilities, whose floor would hide what follows a strong start.
-            own = out.scores[0].take(sides) * (np.exp(level) * evidence**slope) + offsets
-            log_odds = float(signs.dot(own if rivals else link.bend.of(own)))
-        word, probabilities = piece.lstrip() or piece[-1], out.probabilities[0, shown].tolist()
-        yield Word(word, end - len(word), end, tuple(probabilities), log_odds - before)
-        start = end
+    def __init__(self, request: Request, text: str, top_k: int | None = None) -> None:
+        self._contents, self._text = request.contents, text
+        classes, decision = request.contents.classes, request.contents.decision
+        outcomes, probabilities = request.contents.runner.read_one(text, request.rule)
+        self.verdicts = Verdicts(classes, decision, outcomes, probabilities)
+        verdict = self.verdicts[0]
+        ranked = best_first(probabilities, outcomes[:, CHOICE], len(classes))[0]
+        self._given = ranked[: len(verdict.labels) or 1].tolist()
+        self._rivals = ranked[1:2].tolist() if decision.target == "label" else []
+        self._shown: Ints = np.sort(ranked[: top_k and max(top_k, len(self._given))])
+        score = None
+        if decision.target == "score":
+            score, self._shown = float(probabilities[0] @ classes), self._shown[:0]
+            verdict = replace(verdict, label=None, confidence=1.0, probabilities=(), labels=())
+        rival = classes.item(self._rivals[0]) if self._rivals else None
+        shown = tuple(classes[self._shown].tolist())
+        self.outline = Explanation(text, verdict, shown, rival, (), score)  # without the words
 
+    def explanation(self) -> Explanation:
+        return replace(self.outline, words=tuple(self.words()))
 
-def _classes_of(
-    contents: Contents, verdict: Verdict, top_k: int | None
-) -> tuple[Ints, list[int], list[int]]:
-    """The positions of the classes to show, in order; of the answer; and of its rival, if any."""
-    labels, probabilities = contents.classes.tolist(), np.array([verdict.probabilities])
-    ranked = best_first(probabilities, np.array([labels.index(verdict.label)]), len(labels))[0]
-    rivals = [] if contents.decision.target == "labels" else ranked[1:2].tolist()
-    return np.sort(ranked[:top_k]), ranked[: len(verdict.labels) or 1].tolist(), rivals
+    def words(self, most_chars: int | None = None) -> Iterator[Word]:
+        """All that were read. Of more than `most_chars`, the first, or those before an alarm."""
+        contents, text, verdict = self._contents, self._text, self.outline.verdict
+        reader, rule = contents.reader, contents.calibration.rule(0).never_stopping()
+        lane = Lane(reader, rule, reader.new_state(1, is_reused=False))
+        start, stop, value = 0, verdict.chars_read, self._value(None)
+        if most_chars is None or stop <= most_chars:
+            ends = reader.word_ends(text[:stop])
+        elif verdict.reason == "alarm":
+            first = stop - most_chars  # It may lie inside a word, which is left out.
+            start, *ends = [first + end for end in reader.word_ends(text[first:stop])]
+            lane.read(text[:start] + " ", is_final=False)
+            value = self._value(lane.readings)
+        else:
+            ends = [end for end in reader.word_ends(text[: most_chars + 1]) if end <= most_chars]
+        for end in ends:
+            piece, before = text[start:end], value
+            lane.read(piece + " ", is_final=False)
+            value, word = self._value(lane.readings), piece.lstrip() or piece[-1]
+            probabilities = tuple(lane.readings.probabilities[0, self._shown].tolist())
+            yield Word(word, end - len(word), end, probabilities, value - before)
+            start = end
+
+    def _value(self, readings: Readings | None) -> float:
+        """What the effects are changes of."""
+        link, sides = self._contents.calibration.link, self._given + self._rivals
+        evidence = readings.measures.item(EVIDENCE) if readings else 0
+        if self.outline.score is not None:
+            shares = readings.probabilities[0] if readings else link.priors
+            return float(shares @ self._contents.classes)
+        if readings and evidence > 0:
+            # Not from the probabilities, whose doubt would hide what follows a strong start.
+            level, slope, _ = link.temperature
+            own = (
+                readings.scores[0, sides] * (np.exp(level) * evidence**slope) + link.offsets[sides]
+            )
+            own = own if self._rivals else link.bend.of(own)
+        else:
+            priors = link.priors[sides] + 1e-12
+            own = np.log(priors if self._rivals else priors / (1 + 2e-12 - priors))
+        return float(own[0] - own[1] if self._rivals else own.sum())
 
 
 def _writable(value: Any) -> Any:
@@ -147,9 +172,15 @@ def _writable(value: Any) -> Any:
     return re.sub("[\ud800-\udfff]", "\ufffd", value) if isinstance(value, str) else value
 
 
+def _largest_effect(explanation: Explanation) -> float:
+    """Small log-odds stay faint. A score has no natural unit."""
+    least = 1.0 if explanation.score is None else 1e-300
+    return max([least, *(abs(word.effect) for word in explanation.words)])
+
+
 def pieces(explanation: Explanation) -> Iterator[tuple[str, float | None]]:
     """The text to show, with each piece's effect from -1 to 1, or None if it was not read."""
-    at, largest = 0, max([1.0, *(abs(word.effect) for word in explanation.words)])
+    at, largest = 0, _largest_effect(explanation)
     for word in explanation.words:
         if word.start > at:
             yield explanation.text[at : word.start], 0.0

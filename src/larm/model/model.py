@@ -1,18 +1,17 @@
 """A trained model: all that a deployed program needs."""
 
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 from larm.arrays import Array, Floats
 from larm.errors import InputTypeError
-from larm.files import PathLike, atomic_write
+from larm.files import PathLike, atomic_write, local_file
 from larm.model import store
 from larm.model.contents import Contents, from_bytes
 from larm.model.conversion import convert_fasttext, is_fasttext, read_fasttext
 from larm.model.criterion import Criterion
 from larm.model.description import describe
-from larm.model.explanation import Explanation, explain
+from larm.model.explanation import Explainer, Explanation
 from larm.model.request import Request
 from larm.model.stream import Stream, resume
 from larm.model.verdicts import Verdicts
@@ -92,7 +91,7 @@ class Model:
         """The words that `classify` reads of a text, and what each does to the verdict."""
         if not isinstance(text, str):
             raise InputTypeError(f"explain takes one string, not {type(text).__name__}")
-        return explain(self._request(tolerance), text)
+        return Explainer(self._request(tolerance), text).explanation()
 
     def calibrate(
         self,
@@ -144,7 +143,7 @@ def load(path: PathLike) -> Model:
 
     Raises `ModelFileError` if it is damaged, foreign or too new.
     """
-    with Path(path).open("rb") as file:
+    with local_file(path) as local, local.open("rb") as file:
         if is_fasttext(file):
             return Model(read_fasttext(file, str(path)))
         return Model(store.decode(store.MODEL, file, str(path), Contents.from_stored))
@@ -152,7 +151,7 @@ def load(path: PathLike) -> Model:
 
 def convert(source: PathLike, target: PathLike) -> None:
     """Write any model that `load` opens as a `.larm` file, in little memory."""
-    with Path(source).open("rb") as file:
+    with local_file(source) as local, local.open("rb") as file:
         if is_fasttext(file):
             pieces = convert_fasttext(file, str(source))
         else:

@@ -11,7 +11,7 @@ from larm.engine.decisions import Decision, LabelSet
 from larm.engine.held_out import HeldOut, Truth, calibrate
 from larm.engine.thresholds import rows_needed
 from larm.errors import InputError, notice
-from larm.labels import NO_LABEL, check_count, encode_any, match_labels
+from larm.labels import NO_LABEL, check_count, matched, one_column
 from larm.model.contents import Contents
 from larm.model.sketch import Sketch
 from larm.text.texts import Texts, as_texts
@@ -27,7 +27,7 @@ def recalibrated(
     if tolerance is None:
         tolerance = USUAL_TOLERANCE if old.reference == "nothing" else old.tolerance or 0
     tolerance = decision.check_tolerance(tolerance)
-    truth = None if labels is None else truth_among(contents.classes, labels, len(texts))
+    texts, truth = (texts, None) if labels is None else _truth(contents.classes, labels, texts)
     if truth and (truth.labels.shape[1] > 1 or NO_LABEL in truth.labels):
         if old.link.is_exclusive:
             raise InputError(
@@ -87,20 +87,20 @@ def _new_rows(texts: Texts, sketch: Sketch, tolerance: float) -> Ints:
     return new
 
 
-def truth_among(classes: Array, given: Any, texts: int) -> Truth:
-    """A label that the model lacks gets the position after its classes: always an error."""
-    names, labels = encode_any(given, are_all_classes=False)
-    check_count(len(labels), texts)
-    known = classes.tolist()
-    position = {label: at for at, label in enumerate(known)}
-    labels = labels.reshape(texts, -1 if texts else 1)
-    is_given = labels != NO_LABEL
-    matched = match_labels(names[labels[is_given]].tolist(), known)
-    labels[is_given] = [position.get(label, len(known)) for label in matched]
-    if texts and (labels[is_given] == len(known)).all():
-        example = f", such as {matched[0]!r:.40}" if matched else ""
+def _truth(classes: Array, given: Any, texts: Texts) -> tuple[Texts, Truth]:
+    """Those with a label. One that the model lacks comes after its classes: always an error."""
+    given = one_column(given, "labels")
+    given = given if hasattr(given, "__len__") else list(given)
+    check_count(len(given), len(texts))
+    labels, rows = matched(given, classes)
+    if len(texts) and not labels.counts[: len(classes)].any():
+        example = "".join(f", such as {name!r:.40}" for name in labels.classes[len(classes) :][:1])
         raise InputError(
             f"the model has none of these labels{example}; its own are like "
-            f"{known[0]!r:.40}. Give labels in its spelling, or none at all."
+            f"{classes.item(0)!r:.40}. Give labels in its spelling, or none at all."
         )
-    return Truth(labels, np.ones(texts))
+    return texts[rows], Truth(labels.codes, np.ones(len(rows)))
+
+
+def truth_among(classes: Array, given: Any, texts: int) -> Truth:
+    return _truth(classes, given, as_texts([""] * texts))[1]

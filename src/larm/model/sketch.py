@@ -48,6 +48,10 @@ class Sketch(NamedTuple):
         is_trusted = is_covered if met > _HARMLESS * covered else True
         return Overlap(round(met / covered * len(hashes)), False, ~is_met & is_trusted)
 
+    def count_among(self, texts: Texts) -> int | None:
+        """How many of these are training texts. None if the model does not know."""
+        return self.overlap(digests_of(tokenize(texts))).met if len(self.hashes) else None
+
     def to_stored(self) -> Tensors:
         highest: Ints = np.array([self.highest], np.uint32)
         return {"hashes": self.hashes, "highest": highest} if len(self.hashes) else {}

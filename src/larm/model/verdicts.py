@@ -17,7 +17,7 @@ from larm.labels import Label
 from larm.text.texts import Texts
 
 # In the order of the codes in larm.engine.rule.
-Reason: TypeAlias = Literal["end", "sure", "no_evidence", "pending", "alarm", "unsure"]
+Reason: TypeAlias = Literal["end", "sure", "no_evidence", "pending", "alarm", "unsure", "asked"]
 REASONS: tuple[Reason, ...] = get_args(Reason)
 _PROBABILITIES_AT_ONCE = 1 << 20
 

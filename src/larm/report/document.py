@@ -13,6 +13,7 @@ class Listing(NamedTuple):
     title: str
     header: list[str]  # The columns after the first hold figures.
     rows: list[list[str]]
+    unfolded: int | None = None  # A page shows so many rows, and the others on a click.
 
 
 class Plot(NamedTuple):
@@ -31,6 +32,8 @@ class Section(NamedTuple):
 class Report(NamedTuple):
     title: str
     sections: list[Section]
+    about: Sequence[tuple[str, str]] = ()  # what it is a report of, such as the model and the data
+    terms: Sequence[tuple[str, str]] = ()  # with their meanings
 
 
 def plain(value: object) -> str:

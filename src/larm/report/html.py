@@ -23,11 +23,15 @@ _STYLE: Any = {
 
 def save_html(report: Report, path: PathLike) -> None:
     templates = Environment(
-        loader=PackageLoader("larm.report", "."), autoescape=True, finalize=plain
+        loader=PackageLoader("larm.report", "."), autoescape=True, finalize=_shown
     )
     page = templates.get_template("report.html").render(report=report, as_image=_as_image)
     with atomic_write(path) as file:
         file.write(page.encode())
+
+
+def _shown(value: object) -> object:
+    return value if hasattr(value, "__html__") else plain(value)  # A macro's result is safe.
 
 
 def _as_image(plot: Plot) -> str:

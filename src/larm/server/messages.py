@@ -9,7 +9,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from larm.labels import Label
 from larm.model.verdicts import Reason
 
-Tolerance = Annotated[float | None, Field(description="By default, the model's own.")]
+Tolerance = Annotated[
+    float | None,
+    Field(description="Without it, texts are read whole. An explanation takes the model's."),
+]
 Precision = Annotated[
     float | None, Field(strict=True, description="Answer only texts that are this likely right.")
 ]
@@ -30,9 +33,10 @@ class ClassifyRequest(Strict):
     top_k: TopK = None
 
 
-class Answer(BaseModel):
-    label: Label | None
-    confidence: float
+class Row(BaseModel):
+    label: Label | None = None
+    confidence: float = 0
+    score: Annotated[float, Field(description="From a score model, in place of those two.")] = 0
     words_read: int
     chars_read: int
     reason: Reason
@@ -43,7 +47,7 @@ class Answer(BaseModel):
 
 
 class ClassifyResponse(BaseModel):
-    verdicts: list[Answer]
+    verdicts: list[Row]
     warning: Annotated[
         str, Field(description="Why a tolerance or a precision could not be used.")
     ] = ""
@@ -52,6 +56,7 @@ class ClassifyResponse(BaseModel):
 class ExplainRequest(Strict):
     text: str
     tolerance: Tolerance = None
+    precision: Precision = None
     top_k: TopK = None
 
 

@@ -37,7 +37,7 @@ class Metrics:
         self._labels = Counter("larm_labels", "Labels given.", ["label"], registry=own)
         self._words = Counter("larm_words_read", "Words read for the verdicts.", registry=own)
         self._named: set[Label] = set()
-        for reason in set(get_args(Reason)) - {"pending"}:
+        for reason in set(get_args(Reason)) - {"pending", "asked"}:
             self._verdicts.labels(reason)  # A share of none should be 0, not absent.
 
     def count(

@@ -8,7 +8,7 @@ from typing import Any
 
 import orjson
 
-from larm.model.explanation import Word, explain, read_again
+from larm.model.explanation import Explainer, Word
 from larm.model.model import Model
 from larm.model.request import Request
 from larm.model.rows import RowMaker, as_rows
@@ -26,6 +26,7 @@ class Replies:
 
     def __init__(self, model: Model, metrics: Metrics) -> None:
         self._contents, self._metrics = model.contents, metrics
+        self._has_labels = "labels" not in model.contents.decision.refusals
         self.row_maker = lru_cache(_MOST_MAKERS)(self._row_maker)
 
     def classify(self, request: ClassifyRequest) -> Iterator[bytes]:
@@ -39,41 +40,45 @@ class Replies:
     def classify_as_hugging_face(self, request: HubRequest) -> Iterator[bytes]:
         """As Hugging Face's text-classification endpoint: for each text, the labels, best first."""
         parameters = request.parameters or HubParameters()
-        top_k = parameters.top_k or len(self._contents.classes)
+        top_k = (parameters.top_k or len(self._contents.classes)) if self._has_labels else None
         maker = self.row_maker(parameters.tolerance, parameters.precision, top_k)
         batches = self._batches(maker.request, request.texts)
-        yield from _array(_hub_scores(verdicts, top_k) for verdicts in batches)
+        yield from _array(_hub_scores(maker.columns_of(verdicts)) for verdicts in batches)
 
     def explain(self, request: ExplainRequest) -> Iterator[bytes]:
         """The words read of one text, and the probabilities after each."""
-        asked, text, top_k = Request(self._contents, request.tolerance), request.text, request.top_k
-        found, effects = explain(asked, text, top_k, 0), list[Word]()
+        asked = Request(self._contents, request.tolerance, request.precision)
+        explainer, effects = Explainer(asked, request.text, request.top_k), list[Word]()
+        outline = explainer.outline
 
         def words() -> Iterator[list[object]]:
-            for word in read_again(self._contents, text, found.verdict, top_k, MOST_EXPLAINED):
+            for word in explainer.words(MOST_EXPLAINED):
                 effects.append(replace(word, probabilities=()))  # The summary needs no more.
                 yield [vars(word)]
 
-        row = self.row_maker(None, None, top_k).row_of(found.verdict)
-        first = {"verdict": row, "classes": found.classes, "rival": found.rival}
-        yield to_json(first)[:-1] + b',"words":'
+        maker = self.row_maker(None, None, request.top_k and len(outline.classes))
+        [row] = as_rows(maker.columns_of(explainer.verdicts))
+        yield to_json({"verdict": row, "classes": outline.classes, "rival": outline.rival})[:-1]
+        yield b',"words":'
         yield from _array(words())
-        last: dict[str, object] = {"summary": repr(replace(found, words=tuple(effects)))}
-        if found.verdict.chars_read > MOST_EXPLAINED:
+        last: dict[str, object] = {"summary": repr(replace(outline, words=tuple(effects)))}
+        if outline.verdict.chars_read > MOST_EXPLAINED:
             last["chars_explained"] = effects[-1].end if effects else 0
         yield _further_fields(last | warning_of(asked))
 
     def _row_maker(
         self, tolerance: float | None, precision: float | None, top_k: int | None
     ) -> RowMaker:
-        return RowMaker(self._contents, tolerance, precision, top_k, probabilities=top_k is None)
+        lists_all = top_k is None and self._has_labels
+        return RowMaker(self._contents, tolerance, precision, top_k, lists_all)
 
     def _batches(self, request: Request, texts: list[str]) -> Iterator[Verdicts]:
         size = max(1, min(_TEXTS_AT_ONCE, _SCORES_AT_ONCE // len(self._contents.classes)))
         for start in range(0, len(texts), size):
             verdicts = request.classify(texts[start : start + size], threads=1)
             words = int(verdicts.words_read.sum())
-            self._metrics.count(verdicts.reasons, verdicts.label_sets, words)
+            given = verdicts.label_sets if self._has_labels else ()
+            self._metrics.count(verdicts.reasons, given, words)
             yield verdicts
 
 
@@ -81,14 +86,16 @@ def warning_of(request: Request) -> dict[str, str]:
     return {"warning": request.caveat} if request.caveat else {}
 
 
-def _hub_scores(verdicts: Verdicts, top_k: int) -> list[list[dict[str, Any]]]:
+def _hub_scores(columns: dict[str, Any]) -> list[list[dict[str, Any]]]:
     """A text that is unsure gets none."""
-    labels, scores = (array.tolist() for array in verdicts.top(top_k))
+    if "score" in columns:
+        return [[{"label": "score", "score": score}] for score in columns["score"].tolist()]
+    rows = (columns[name].tolist() for name in ("reason", "top_labels", "top_probabilities"))
     return [
         [{"label": str(label), "score": score} for label, score in zip(*top, strict=True)]
         if reason != "unsure"
         else []
-        for reason, *top in zip(verdicts.reasons, labels, scores, strict=True)
+        for reason, *top in zip(*rows, strict=True)
     ]
 
 

@@ -62,13 +62,12 @@ class Streams:
             raise HTTPException(422, "top_k must be a whole number, at least 1")
         try:
             request = Request(self._model.contents, None if given is None else float(given))
+            stream = Stream(request.contents, request.rule)
         except ValueError as error:
             cause = str(error) if isinstance(error, InputError) else "tolerance must be a number"
             raise HTTPException(422, cause) from None
         maker = self._replies.row_maker(None, None, None if top_k is None else int(top_k))
-        return partial(
-            self._take, Stream(request.contents, request.rule), maker, warning_of(request)
-        )
+        return partial(self._take, stream, maker, warning_of(request))
 
     def _take(
         self, stream: Stream, maker: RowMaker, warning: dict[str, str], content: str | bytes

@@ -10,13 +10,13 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Array, Bools, Hashes, Ints
+from larm.labels import LABEL_PREFIX
 from larm.native.compiler import helper, signed
 from larm.native.memory import load
 from larm.native.simd import rarely
 from larm.text.scanner import Scanned
 from larm.text.spans import UTF8, Span, character_at
 
-LABEL_PREFIX = "__label__"
 WORD = re.compile(r"[^ \t\n\v\f\r\0]+")
 EMPTY_KEY = np.uint64(0x9E3779B9 << 32 | 2166136261)
 _PRIME = np.uint64(0xBF58476D << 32 | 16777619)

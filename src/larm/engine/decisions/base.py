@@ -105,9 +105,9 @@ class Decision(ABC):
         """A text's labels, best first."""
         return (classes.item(choice),)
 
-    def measure(self, true: Any, given: Any) -> dict[str, float | None]:
-        """Its `measures`. Labels come as sparse tables of ones: (texts, classes)."""
-        return {"accuracy": float(np.mean(abs(given - true).sum(axis=1) == 0))}
+    def measure(self, true: Any, given: Any, best: Any = None) -> dict[str, float | None]:
+        """Its `measures`. The true answers, the given and the best of those are `LabelSets`."""
+        return {"accuracy": float(np.mean(true.errors(given) == 0))}
 
     def describe(self, classes: Array) -> dict[str, Any]:
         """Its part of `Model.info`."""

@@ -83,13 +83,23 @@ class LabelSet(Decision):
         leads = scores + (link.offsets - max(cutoff, knee + (cutoff - knee) / damping)) / sharpness
         if self.may_be_empty:
             return np.asarray(-leads[:, labels])
-        return np.minimum(-leads[:, labels], super().shortfalls(link, leads, labels))
+        return np.asarray(np.minimum(-leads[:, labels], super().shortfalls(link, leads, labels)))
 
     def label_set(self, classes: Array, choice: int, probabilities: Floats) -> tuple[Any, ...]:
         given = (probabilities >= self.cutoff).nonzero()[0]
         if len(given) > 1:
             return tuple(classes[given[np.argsort(-probabilities[given], kind="stable")]].tolist())
         return (classes.item(choice),) if len(given) or not self.may_be_empty else ()
+
+    def measure(self, true: Any, given: Any, best: Any = None) -> dict[str, float | None]:
+        """Macro-F1 is over the labels that occur or were given; precision at 1, labelled texts."""
+        hits, totals = (true.table() * given.table()).sum(axis=0), true.counts + given.counts
+        labelled, counted = np.count_nonzero(true.sizes), np.count_nonzero(totals)
+        return super().measure(true, given) | {
+            "micro_f1": float(2 * hits.sum() / max(totals.sum(), 1)),
+            "macro_f1": float((2 * hits / totals.clip(1)).sum() / max(counted, 1)),
+            "precision_at_1": float((true.table() * best.table()).sum() / max(labelled, 1)),
+        }
 
     def describe(self, classes: Array) -> dict[str, Any]:
         return super().describe(classes) | {"multi_label": True, "cutoff": self.cutoff}

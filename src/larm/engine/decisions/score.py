@@ -49,7 +49,7 @@ class Score(Decision):
             is_linear=True,
         )
 
-    def measure(self, true: Floats, given: Floats) -> dict[str, float | None]:
+    def measure(self, true: Floats, given: Floats, best: Any = None) -> dict[str, float | None]:
         from scipy.stats import rankdata
 
         errors = given - true
