@@ -157,7 +157,7 @@ def test_it_stops_early_once_it_is_calibrated(folder):
     explanation = calibrated.explain(texts[500])
     read = texts[500].split(" ")[: stopped[0].words_read]
     assert [word.text for word in explanation.words] == read
-    assert explanation.words[-1].probabilities == pytest.approx(stopped[0].probabilities)
+    assert explanation.words[-1].probabilities == pytest.approx(explanation.verdict.probabilities)
 
 
 def test_word_vectors_are_refused(folder, cli, tmp_path):

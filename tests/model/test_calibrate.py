@@ -47,7 +47,7 @@ def test_the_lstm_is_calibrated_too(lstm, test):
 
 
 def test_what_cannot_be_calibrated_is_refused(model, watcher, test):
-    with pytest.raises(ValueError, match=r"cannot be calibrated.*false_alarms"):
+    with pytest.raises(ValueError, match=r"takes no calibration.*false_alarms"):
         watcher.calibrate(test.texts)
     with pytest.raises(ValueError, match=r"takes 299 distinct texts.*there are 20"):
         model.calibrate(test.texts[:20] * 50)

@@ -33,7 +33,7 @@ def test_a_looser_tolerance_reads_less(model, test):
 @pytest.mark.parametrize("prefix", ["", "é ", "中文 ", "😀 \ud800 ", "e\u0301 "])
 def test_the_verdict_is_that_of_the_characters_read(model, test, prefix):
     texts = [prefix + text for text in test.texts[:50]]
-    for text, verdict in zip(texts, model.classify(texts), strict=True):
+    for text, verdict in zip(texts, model.classify(texts, 0.01), strict=True):
         opening = text[: verdict.chars_read]
         assert len(words(opening)) == verdict.words_read
         assert model.classify([opening], tolerance=0)[0].probabilities == verdict.probabilities
@@ -91,7 +91,7 @@ def test_every_container_gives_the_same_verdicts(model, test, container):
 
 @given(st.text(st.characters(), max_size=60), st.integers(0, 400))
 def test_probabilities_are_finite_and_sum_to_one(model, test, noise, length):
-    verdict = model.classify([noise + test.texts[0][:length]])[0]
+    verdict = model.classify([noise + test.texts[0][:length]], 0.01)[0]
     assert sum(verdict.probabilities) == pytest.approx(1, abs=1e-12)
     assert min(verdict.probabilities) > 0
     assert verdict.label == model.classes[np.argmax(verdict.probabilities)]

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 
@@ -7,7 +8,9 @@ def test_it_holds_the_words_read_and_the_scores_after_each(any_model, test):
     for text in ["😀 e\u0301 中文" + test.texts[0], test.texts[1][:150]]:
         explanation = any_model.explain(text)
         verdict, words = explanation.verdict, explanation.words
-        assert verdict == any_model.classify([text])[0]
+        assert verdict == replace(
+            any_model.classify([text])[0], probabilities=verdict.probabilities
+        )
         assert len(words) == verdict.words_read
         assert all(text[word.start : word.end] == word.text for word in words)
         assert words[-1].probabilities == verdict.probabilities

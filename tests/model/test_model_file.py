@@ -80,7 +80,7 @@ def test_a_foreign_file_is_refused(stored, content, message):
         load_bytes(stored, content)
 
 
-@pytest.mark.parametrize("change", [{"format": 3}, {"reader": "transformer"}])
+@pytest.mark.parametrize("change", [{"format": 4}, {"reader": "transformer"}])
 def test_a_newer_file_asks_for_an_upgrade(stored, change):
     with pytest.raises(larm.ModelFileError, match="upgrade larm"):
         load_bytes(stored, forge(stored, **change))

@@ -21,6 +21,11 @@ def pieces(data, whole):
     return [whole[start:end] for start, end in pairwise([0, *sorted(cuts), len(whole)])]
 
 
+def in_one_piece(model, text, tolerance=None):
+    stream = model.stream(tolerance)
+    return stream.feed(text) or stream.close()
+
+
 def some_text(data, test):
     article = data.draw(st.sampled_from(test.texts[:40]))
     return data.draw(ODD) + article[: data.draw(st.integers(0, 900))] + data.draw(ODD)
@@ -32,7 +37,7 @@ def test_any_chunking_gives_the_verdict_of_the_whole_text(any_model, test, data)
     for chunk in pieces(data, text):
         stream.feed(chunk)
         stream.feed(data.draw(st.sampled_from([None, "", b""])))
-    assert stream.close() == any_model.classify([text, text])[0]
+    assert stream.close() == in_one_piece(any_model, text)
 
 
 @given(st.data())
@@ -42,7 +47,7 @@ def test_bytes_may_be_cut_inside_a_character_or_be_broken(any_model, test, data)
     stream = any_model.stream()
     for chunk in pieces(data, content):
         stream.feed(chunk)
-    assert stream.close() == any_model.classify([content.decode(errors="replace")])[0]
+    assert stream.close() == in_one_piece(any_model, content.decode(errors="replace"))
 
 
 @given(st.data())
@@ -56,15 +61,23 @@ def test_saving_and_copying_change_nothing(any_model, test, data):
         before = stream.peek()
         stream = any_model.resume(stream.to_bytes()) if len(chunk) % 4 == 1 else stream.copy()
         assert stream.peek() == before
-    assert stream.close() == any_model.classify([text])[0]
+    assert stream.close() == in_one_piece(any_model, text)
 
 
 def test_feed_answers_as_soon_as_the_model_is_sure(model, test):
     text, stream = test.texts[0], model.stream()
-    expected = model.classify([text])[0]
+    expected = in_one_piece(model, text)
     answers = [stream.feed(character) for character in text]
     assert expected.reason == "sure"
     assert answers == [None] * expected.chars_read + [expected] * (len(text) - expected.chars_read)
+
+
+def test_a_stream_stops_where_a_batch_does_or_on_a_long_text_sooner(model, test):
+    texts = [*test.texts[:100], *(text * 10 for text in test.texts[:100])]
+    streamed = [in_one_piece(model, text).words_read for text in texts]
+    sooner = model.classify(texts).words_read - streamed
+    assert sooner.min() == 0 < sooner[100:].mean()
+    assert not any(by for by, text in zip(sooner, texts, strict=True) if len(text) < 2000)
 
 
 def test_peek_tells_how_far_it_has_scored(model):
@@ -83,7 +96,7 @@ def test_a_copy_goes_its_own_way(any_model, test):
     for other in stream.copy(), copy.copy(stream), copy.deepcopy(stream):
         other.feed(test.texts[0])
     stream.feed(test.texts[1])
-    assert stream.close() == any_model.classify(["The " + test.texts[1]])[0]
+    assert stream.close() == in_one_piece(any_model, "The " + test.texts[1])
 
 
 def test_a_text_with_thousands_of_features_resumes_and_leaves_no_trace(model, test):
@@ -118,7 +131,7 @@ def test_a_stream_resumes_in_another_process(model, news, test, tmp_path):
         "s.feed(sys.argv[3]); print(s.close())"
     )
     shown = run_python(code, news / "news.larm", tmp_path / "state", test.texts[0][13:])
-    assert shown == str(model.classify(test.texts[:1], 0.005)[0])
+    assert shown == str(in_one_piece(model, test.texts[0], 0.005))
 
 
 def test_foreign_state_is_refused(model, watcher, news):
@@ -149,7 +162,7 @@ def test_the_command_answers_before_its_input_ends(model, news, test):
         process.stdin.write(test.texts[0].encode())
         process.stdin.flush()
         verdict = json.loads(process.stdout.readline())
-    assert verdict == json.loads(json.dumps(asdict(model.classify(test.texts[:1])[0])))
+    assert verdict == json.loads(json.dumps(asdict(in_one_piece(model, test.texts[0]))))
     assert (
         json.loads(run_larm("stream", news / "news.larm", stdin="goal").stdout)["reason"] == "end"
     )

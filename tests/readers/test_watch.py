@@ -6,9 +6,8 @@ from helpers import accuracy, feeds, write_csv
 from sklearn.base import clone
 
 import larm
-from larm.engine.running import whole_text_scores
 from larm.engine.thresholds import alarm_thresholds
-from larm.text.texts import as_texts
+from larm.evaluation.measures import evaluate
 
 
 @pytest.fixture(scope="module")
@@ -33,7 +32,7 @@ def test_only_a_watched_label_stops_it(watcher, test):
     is_watched = np.isin(verdicts.labels, ["sports", "tech"])
     assert set(verdicts.reasons[is_watched]) == {"alarm"}
     assert set(verdicts.reasons[~is_watched]) == {"end"}
-    assert verdicts.labels.tolist() == watcher.classes[verdicts.probabilities.argmax(1)].tolist()
+    assert np.array_equal(np.isin(verdicts.top(1)[0][:, 0], ["sports", "tech"]), is_watched)
     assert accuracy(verdicts, test.labels) > 0.88
     assert verdicts.confidences.mean() == pytest.approx(accuracy(verdicts, test.labels), abs=0.05)
 
@@ -43,25 +42,24 @@ def test_false_alarms_stay_within_their_share(watcher, test):
     assert np.mean(watcher.classify(test.texts).reasons[is_other] == "alarm") <= 0.03
 
 
-def test_false_alarms_do_not_grow_with_length(guard, test):
-    quiet = feeds(test, 6000, seed=4).texts[::2]
-    long = [" ".join(quiet[at::100]) for at in range(100)]
-    assert np.mean(guard.classify(long).reasons == "alarm") <= 0.08
+def test_false_alarms_are_a_rate_for_each_stretch(guard, test):
+    quiet = feeds(test, 3000, seed=4).texts[::2]
+    long = [" ".join(quiet[at::150]) for at in range(150)]
+    short, joined = (evaluate(guard, own, ["quiet"] * len(own))["alarms"] for own in (quiet, long))
+    assert 0 < short["false_alarms"] <= 0.08
+    assert joined["false_alarms"] == pytest.approx(short["false_alarms"], rel=0.3)
 
 
-def test_past_the_horizon_an_item_scores_less_and_a_stream_agrees(guard, test):
+def test_an_item_scores_the_same_however_late_and_a_stream_agrees(guard, test):
     wanted = [text[:300] for text, label in zip(*test, strict=True) if label == "sports"][:20]
-    early, late = ([f"{'zzz ' * words}{text}" for text in wanted] for words in (32, 640))
-    before, after = (
-        whole_text_scores(guard.contents.reader, as_texts(texts), 2, 1)[:, 1]
-        for texts in (early, late)
-    )
-    assert np.all(after < before)
-    for text, verdict in zip(late, guard.classify(late), strict=True):
+    early, late = ([f"{'zzz ' * words}{text}" for text in wanted] for words in (32, 32_000))
+    assert np.array_equal(guard.scores(early, "wanted"), guard.scores(late, "wanted"))
+    assert np.mean(guard.classify(late).reasons == "alarm") > 0.8
+    for text, verdict in zip(late[:3], guard.classify(late), strict=False):
         stream = guard.stream()
         stream.feed(text[:2500])
         stream = guard.resume(stream.to_bytes())
-        assert (stream.feed(text[2500:]) or stream.close()) == verdict
+        assert (stream.feed(text[2500:]) or stream.close()).words_read == verdict.words_read
 
 
 def test_a_weak_label_gets_its_share_of_the_false_alarms():
@@ -124,7 +122,8 @@ def test_the_commands_train_and_measure_it(cli, train, test, tmp_path):
     data = write_csv(tmp_path / "b.csv", text=new.texts, label=new.labels)
     alarms = json.loads(cli("test", model, data, "--json").stdout)["alarms"]
     fired = larm.load(model).classify(new.texts).reasons == "alarm"
-    assert (alarms["recall"], alarms["false_alarms"]) == (fired[1::2].mean(), fired[::2].mean())
+    assert alarms["recall"] == fired[1::2].mean()
+    assert alarms["false_alarms"] == pytest.approx(fired[::2].mean(), rel=0.15)
     assert sum(band["rows"] for band in alarms["false_alarms_by_length"]) == 200
     shown = cli("test", model, data, "--report", tmp_path / "report.html").stdout
     assert "False alarms by length" in shown

@@ -45,8 +45,8 @@ def wait_for_no_streams(server):
 
 
 def test_classify_gives_the_local_verdicts(server, model, test):
-    for texts, tolerance in ([*test.texts[:20], "", "\ud800"], None), (["goal"], 0), ([], None):
-        expected = {"verdicts": [*map(as_json, model.classify(texts, tolerance))]}
+    for texts, tolerance in ([*test.texts[:20], "", "\ud800"], None), (test.texts, 0.01), ([], 0):
+        expected = {"verdicts": [*map(as_json, model.classify(texts, tolerance or 0))]}
         assert server.ask("/v1/classify", {"texts": texts, "tolerance": tolerance}) == (
             200,
             expected,
@@ -54,7 +54,7 @@ def test_classify_gives_the_local_verdicts(server, model, test):
 
 
 def test_top_k_shortens_every_route(server, model, test):
-    text = test.texts[0]
+    text = test.texts[0][:60]
     labels, probabilities = (array[0].tolist() for array in model.classify([text]).top(2))
     short = as_json(model.classify([text])[0])
     short |= {"top_labels": labels, "top_probabilities": probabilities}
@@ -162,7 +162,7 @@ def test_openapi_describes_the_bodies(server):
         ("/v1/classify", {"texts": ["a"] * 9000, "tolerance": 7}, 422, "tolerance"),
         ("/v1/classify", {"texts": [], "top_k": 0}, 422, "top_k"),
         ("/v1/explain", {"text": "a", "top_k": 1.5}, 422, "top_k"),
-        ("/v1/explain", {"text": "a", "precision": 0.9}, 422, "precision"),
+        ("/v1/explain", {"text": "a", "precision": 9}, 422, "precision"),
         ("/", {"inputs": 5}, 422, "inputs"),
         ("/", {"inputs": "a", "parameters": {"top_k": 0}}, 422, "top_k"),
         ("/v1/classify", None, 405, "Method"),
@@ -183,7 +183,7 @@ def test_a_stream_answers_each_message_and_closes_on_its_verdict(server, model, 
         assert json.loads(stream.recv())["reason"] == "pending"
         stream.send(text.encode()[2:4])
         stream.recv()
-        assert say(stream, text=text[1:]) == as_json(model.classify([text])[0])
+        assert say(stream, text=text[1:]) == as_json(model.stream().feed(text))
         with pytest.raises(ConnectionClosed, match="1000"):
             stream.recv()
 

@@ -18,34 +18,36 @@ from larm.engine.calibration import (
     loosest_within,
 )
 from larm.engine.decisions.base import Decision, Scored
-from larm.engine.long_texts import LengthGuard, fit_guard, margins_for
+from larm.engine.long_texts import LengthGuard, fit_guard
 from larm.engine.loop import (
     BEST_SCORE,
-    CHARS_READ,
     CHOICE,
     EVIDENCE,
     NO_TRACE,
     SURENESS,
     WORDS_READ,
     Readings,
-    Trace,
     count_questions,
     new_trace,
 )
 from larm.engine.probabilities import Link
 from larm.engine.protocol import Reader
 from larm.engine.recall import RecallTarget, check_rows, fit_lifts, within_targets
+from larm.engine.replay import Replay
 from larm.engine.rule import Rule
 from larm.engine.running import Runner
-from larm.engine.thresholds import first_stops, sureness_cutoffs
+from larm.engine.thresholds import sureness_cutoffs
 from larm.errors import InputError
 from larm.tasks import thread_count
-from larm.text.texts import Texts
+from larm.text.spans import utf8_sizes
+from larm.text.texts import Texts, as_texts
 
 # One set of probabilities serves all tolerances, so it is fitted where these three stop.
 _TYPICAL_TOLERANCES = (0, 0.01, 0.05)
 _SCORES_TO_FIT_TO, _FEWEST_ROWS_TO_FIT_TO, _MOST_SCORES = 500_000, 2000, 10_000_000
 _ROWS_FOR_PRECISION = 30_000
+_SPENT_ON_PAIRS = 0.8  # of the tolerance
+_PAIRS, _BYTES_OF_PAIRS = 5000, 20_000_000  # of the doubled texts
 # A best score among the lowest 15% costs so much sureness for each standard deviation below.
 _LOW_SCORES, _SCORE_WEIGHT = 0.15, 7.0
 
@@ -128,6 +130,7 @@ class _Sample:
         self._texts, self.truth, self._pace = texts, truth, held_out[0].reader.pace
         self._parts = [(Runner(reader), rows) for reader, rows in held_out]
         self.rows = np.concatenate([rows for _, rows in held_out])
+        self._held_out = held_out
 
     def read(
         self, rule: Rule, chosen: slice | Array = slice(None), **wanted: bool
@@ -144,15 +147,38 @@ class _Sample:
         joined = Readings(*map(np.concatenate, zip(*readings, strict=True)))
         return joined, np.concatenate([rows for _, rows in parts])
 
-    def trace(self, rule: Rule, width: int) -> tuple[Trace, Ints]:
-        """With each text's characters."""
-        outcomes = self.read(rule)[0].outcomes
-        trace, first = new_trace(count_questions(self._pace, outcomes[:, WORDS_READ]) + 1, width), 0
+    def replay(self, decision: Decision, link: Link) -> Replay:
+        rule, width = decision.rule(link), decision.width(len(link.priors))
+        words = self.read(rule)[0].outcomes[:, WORDS_READ]
+        trace, first = new_trace(count_questions(self._pace, words) + 1, width), 0
         for runner, rows in self._parts:
             part = trace._replace(starts=trace.starts[first:])
             runner.read(self._texts[rows], rule, thread_count(None), part)
             first += len(rows)
-        return trace, outcomes[:, CHARS_READ]
+        at_end = trace.answers[trace.starts[1:] - 1]
+        reference = self.truth.labels[self.rows] if self.truth else at_end
+        errors = decision.errors(trace.answers, np.repeat(reference, np.diff(trace.starts), axis=0))
+        return Replay(trace, utf8_sizes(self._texts.spans[self.rows]), reference, errors)
+
+    def doubled(self, replay: Replay) -> "_Sample":
+        """Texts twice as long: each is followed by another that has the same answer."""
+        answers = np.unique(replay.reference, axis=0, return_inverse=True)[1].ravel()
+        share = min(_PAIRS / len(answers), _BYTES_OF_PAIRS / (2 * replay.sizes.sum() + 1), 1)
+        firsts, seconds, held_out = list[int](), list[int](), []
+        ends = np.cumsum([len(rows) for _, rows in self._parts])
+        for (reader, rows), own in zip(self._held_out, np.split(answers, ends[:-1]), strict=True):
+            order = np.argsort(own, kind="stable")
+            at = np.linspace(0, len(rows) - 1, int(np.ceil(share * len(rows))), dtype=int)
+            following = np.minimum(at + 1, len(rows) - 1)
+            following = np.where(own[order[at]] == own[order[following]], following, at)
+            held_out.append(HeldOut(reader, len(firsts) + np.arange(len(at))))
+            firsts += rows[order[at]].tolist()
+            seconds += rows[order[following]].tolist()
+        pairs = zip(
+            *(self._texts[np.array(own)].strings() for own in (firsts, seconds)), strict=True
+        )
+        truth = self.truth and Truth(*(column[firsts] for column in self.truth))
+        return _Sample(as_texts([*map(" ".join, pairs)]), held_out, truth)
 
     def scored(self, rules: list[Rule], most_scores: int = _MOST_SCORES) -> Scored:
         classes = len(rules[0].marked)
@@ -180,39 +206,24 @@ def _with_stopping(
     thresholds: Floats | None = None,
     targets: tuple[RecallTarget, ...] = (),
 ) -> Calibration:
-    classes = len(link.priors)
-    trace, characters = sample.trace(decision.rule(link), decision.width(classes))
-    entries, ends = np.diff(trace.starts), trace.starts[1:] - 1
-    reference = sample.truth.labels[sample.rows] if sample.truth else trace.answers[ends]
-    errors = decision.errors(trace.answers, np.repeat(reference, entries, axis=0))
+    classes, replay = len(link.priors), sample.replay(decision, link)
+    trace, _, reference, errors = replay
     if thresholds is None:  # They are set without the guard, which a stream cannot use.
-        is_loss = errors > np.repeat(errors[ends], entries)
+        is_loss = errors > replay.for_entries(errors[replay.ends])
         thresholds = decision.thresholds(trace, is_loss, reference, classes)
     if targets:
         thresholds = within_targets(thresholds, trace, reference, targets)
-    words = trace.words[ends]
-    shares_left = 1 - trace.words / np.repeat(words.clip(1), entries).astype(np.float32)
-
-    def guarded(guard: LengthGuard | None) -> Trace:
-        if guard is None:
-            return trace
-        margins = np.repeat(margins_for(guard, characters).astype(np.float32), entries)
-        return trace._replace(stop_scores=trace.stop_scores / (1 + margins * shares_left))
-
-    def share_read(stops: Ints) -> float:
-        return float(trace.words[stops].sum() / words.sum()) if words.any() else 1.0
-
-    guard = None
+    guard = LengthGuard()
     if decision.guards_length:
-        usual = thresholds[loosest_within(decision.tolerances, tolerance or USUAL_TOLERANCE)]
-        guard = fit_guard(characters, lambda own: share_read(first_stops(guarded(own), usual)))
-    in_batches = guarded(guard)
-    accuracies, shares_read = np.transpose(
-        [
-            (np.mean(errors[stops] == 0), share_read(stops))
-            for stops in (first_stops(in_batches, row) for row in thresholds)
-        ]
-    )
+        usual = tolerance or USUAL_TOLERANCE
+        own = thresholds[loosest_within(decision.tolerances, usual)]
+        doubled, unguarded = sample.doubled(replay).replay(decision, link), replay.figures(own)
+        guard = fit_guard(
+            replay.sizes,
+            lambda tried: replay.guarded(tried).figures(own).share_read - unguarded.share_read,
+            lambda tried: doubled.guarded(tried).figures(own).share_lost <= _SPENT_ON_PAIRS * usual,
+        )
+    accuracies, _, shares_read = np.transpose([*map(replay.guarded(guard).figures, thresholds)])
     return Calibration(
         decision,
         link,
@@ -220,11 +231,11 @@ def _with_stopping(
         Stops(decision.tolerances, frozen(thresholds), accuracies, shares_read),
         "labels" if sample.truth else "whole texts",
         len(sample.rows),
-        float(np.mean(errors[ends] == 0)),
-        guard=guard or LengthGuard(),
+        float(np.mean(errors[replay.ends] == 0)),
+        guard=guard,
         least_saving=LEAST_SAVING,
         recall=targets,
-        counts=_counts(trace.answers[ends], reference, classes) if sample.truth else None,
+        counts=_counts(trace.answers[replay.ends], reference, classes) if sample.truth else None,
     )
 
 

@@ -22,10 +22,10 @@ from larm.arrays import Array, Floats, Ints
 from larm.engine.long_texts import margin_for
 from larm.engine.protocol import Pace
 from larm.engine.rule import END, NO_LIMIT, PENDING, SURE, UNSURE, Guess, Rule, conclude, consider
-from larm.native.compiler import helper, template
+from larm.native.compiler import helper, signed, template
 from larm.native.simd import prefetch
 from larm.text.scanner import Scanned
-from larm.text.spans import code_points_between, span_at
+from larm.text.spans import bytes_between, code_points_before, span_at
 
 Step: TypeAlias = Callable[..., Any]
 
@@ -46,9 +46,9 @@ CURSOR = np.dtype(
         ("due", np.int64),  # the words after which the next question comes
         ("questions", np.int64),
         ("phase", np.int64),
-        ("characters", np.int64),  # of the text; 0 until the guard needs them
+        ("size", np.int64),  # of the text, in bytes; 0 until the guard needs it
         ("counted", np.int64),  # the unit up to which the next field is right
-        ("characters_left", np.int64),
+        ("size_left", np.int64),
     ]
 )
 
@@ -169,7 +169,7 @@ def _schedule(job: Job, cursor: Any) -> None:
 @helper
 def _start(job: Job, cursor: Any, row: int) -> None:
     cursor.is_busy, cursor.is_begun, cursor.row, cursor.at, cursor.last = 1, 1, row, 0, -1
-    cursor.questions = cursor.characters = 0
+    cursor.questions = cursor.size = 0
     _schedule(job, cursor)
     upcoming = span_at(job.spans, min(row + 2, len(job.spans) - 1))
     _prefetch_text(upcoming.address)
@@ -222,16 +222,17 @@ def _decide(job: Job, cursor: Any, guess: Guess) -> bool:
 
 @helper
 def _caution(job: Job, cursor: Any) -> float:
-    """In characters, not units: a string and its UTF-8 must get the same verdict."""
-    text, last = span_at(job.spans, cursor.row), max(cursor.last, 0)
-    if text.length <= job.rule.guard.usual:
+    """In bytes, not units: a string and its UTF-8 must get the same verdict."""
+    text, guard, last = span_at(job.spans, cursor.row), job.rule.guard, max(cursor.last, 0)
+    if text.length * (text.width + 1) <= guard.usual:
         return 1.0
-    if not cursor.characters:
-        cursor.characters = cursor.characters_left = code_points_between(text, 0, text.length)
-        cursor.counted = 0
-    cursor.characters_left -= code_points_between(text, cursor.counted, last)
-    cursor.counted, share_left = last, cursor.characters_left / max(cursor.characters, 1)
-    return float(1 + margin_for(job.rule.guard, cursor.characters) * share_left)
+    if not cursor.size:
+        longest = signed(guard.very_long)
+        cursor.size = min(bytes_between(text, 0, min(text.length, longest)), longest)
+        cursor.counted, cursor.size_left = 0, cursor.size
+    cursor.size_left = max(cursor.size_left - bytes_between(text, cursor.counted, last), 0)
+    cursor.counted = last
+    return float(1 + margin_for(guard, cursor.size) * cursor.size_left / max(cursor.size, 1))
 
 
 @helper
@@ -257,7 +258,7 @@ def _record(job: Job, cursor: Any, guess: Guess, reason: int) -> int:
             out.scores[row, label] = job.scores[label]
     outcome, measures = out.outcomes[row], out.measures[row]
     outcome[CHOICE], outcome[REASON], outcome[WORDS_READ] = choice, reason, cursor.words_read
-    outcome[CHARS_READ] = code_points_between(span_at(job.spans, row), 0, cursor.last)
+    outcome[CHARS_READ] = code_points_before(span_at(job.spans, row), cursor.last)
     measures[CONFIDENCE], measures[EVIDENCE] = probabilities[choice], guess.evidence
     measures[SURENESS], measures[BEST_SCORE] = sureness, job.scores[choice]
     return reason

@@ -1,7 +1,7 @@
 """What a model says about a text, and about a batch."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property, partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args, overload
@@ -22,8 +22,15 @@ REASONS: tuple[Reason, ...] = get_args(Reason)
 _PROBABILITIES_AT_ONCE = 1 << 20
 
 
+class _Fields:
+    """Gives access to the real dictionary, which a verdict fills before it shows it."""
+
+
+_fields_of: Callable[[Any], dict[str, Any]] = vars(_Fields)["__dict__"].__get__
+
+
 @dataclass(frozen=True)
-class Verdict:
+class Verdict(_Fields):
     """The answer for one text."""
 
     label: Label | None  # the best one; None if the reason is "unsure"
@@ -34,17 +41,23 @@ class Verdict:
     reason: Reason
     labels: tuple[Label, ...]  # all that apply, best first
 
-    if not TYPE_CHECKING:
+    if not TYPE_CHECKING:  # The rest of the text is read only if the probabilities are wanted.
+
+        @property
+        def __dict__(self) -> dict[str, Any]:
+            held = _fields_of(self)
+            if finish := held.get("_finish"):
+                held["probabilities"] = tuple(finish().tolist())
+                held.pop("_finish", None)
+            return held
 
         def __getattr__(self, name: str) -> tuple[float, ...]:
-            """The rest of the text is read only if the probabilities are wanted."""
             if name != "probabilities":
                 raise AttributeError(f"a Verdict has no {name!r}")
-            vars(self)[name] = tuple(self._finish().tolist())
             return vars(self)[name]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(self)}
+        return vars(self)
 
 
 def new_verdict(
@@ -58,7 +71,8 @@ def new_verdict(
     choice, words_read, chars_read, reason = outcome
     label = None if reason == UNSURE else classes.item(choice)
     verdict = object.__new__(Verdict)  # A frozen class's own constructor takes three times as long.
-    verdict.__dict__.update(
+    held = _fields_of(verdict)
+    held.update(
         label=label,
         confidence=at_stop.item(choice),
         words_read=words_read,
@@ -67,9 +81,9 @@ def new_verdict(
         labels=() if label is None else decision.label_set(classes, choice, at_stop),
     )
     if finish is None:
-        verdict.__dict__["probabilities"] = tuple(at_stop.tolist())
+        held["probabilities"] = tuple(at_stop.tolist())
     else:
-        verdict.__dict__["_finish"] = finish
+        held["_finish"] = finish
     return verdict
 
 
@@ -93,6 +107,9 @@ class Verdicts(Sequence[Verdict]):
     describe the stop.
     """
 
+    _whole: "Deferred | Verdicts | None" = None
+    _confidences: Floats | None = None
+
     def __init__(
         self,
         classes: Array,
@@ -103,7 +120,7 @@ class Verdicts(Sequence[Verdict]):
         confidences: Floats | None = None,
     ) -> None:
         self._classes, self._decision, self._outcomes = classes, decision, outcomes
-        self._at_stop, self._whole, self._confidences = at_stop, whole, confidences
+        self._probabilities, self._whole, self._confidences = at_stop, whole, confidences
         self._labels: Array | None = None
 
     @property
@@ -187,10 +204,10 @@ class Verdicts(Sequence[Verdict]):
                 else held
                 if held is None
                 else held[index]
-                for held in (self._at_stop, self._whole, self._confidences)
+                for held in (self._probabilities, self._whole, self._confidences)
             )
             return Verdicts(self._classes, self._decision, self._outcomes[index], *parts)  # type: ignore[arg-type]
-        outcome, at_stop = self._outcomes[index].tolist(), self._at_stop
+        outcome, at_stop = self._outcomes[index].tolist(), self._probabilities
         row = self._only(index)._stopped()[0] if isinstance(at_stop, Deferred) else at_stop[index]
         finish = None if self._whole is None else lambda: self._only(index).probabilities[0]
         return new_verdict(self._classes, self._decision, outcome, row, finish)
@@ -210,8 +227,8 @@ class Verdicts(Sequence[Verdict]):
         return f"<Verdicts for {len(self):,} texts: {np.array2string(self.labels, threshold=8)}>"
 
     def _stopped(self) -> Floats:
-        if isinstance(found := self._at_stop, Deferred):
-            self._at_stop = found = found.verdicts()._stopped()
+        if isinstance(found := self._probabilities, Deferred):
+            self._probabilities = found = found.verdicts()._stopped()
         return found
 
     def _finished(self) -> "Verdicts":

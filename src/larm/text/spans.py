@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Ints
-from larm.native.compiler import helper
+from larm.native.compiler import helper, kernel
 from larm.native.memory import load
 
 UTF8 = 0
@@ -54,13 +54,39 @@ def character_at(text: Span, at: int) -> tuple[int, int]:
 
 
 @helper
-def code_points_between(text: Span, start: int, end: int) -> int:
+def code_points_before(text: Span, at: int) -> int:
     if text.width != UTF8:
-        return end - start
+        return at
     count = 0
-    for address in range(text.address + start, text.address + end):
+    for address in range(text.address, text.address + at):
         count += load(address, 8) & 0xC0 != 0x80
     return count
+
+
+@helper
+def bytes_between(text: Span, start: int, end: int) -> int:
+    """What some units take in UTF-8. Text that is UTF-8 already is not touched."""
+    count = end - start
+    if text.width == 1:
+        for address in range(text.address + start, text.address + end):
+            count += load(address, 8) >> 7
+    elif text.width != UTF8:
+        for at in range(start, end):
+            code = _wide_unit(text, at)
+            count += (code >= 0x80) + (code >= 0x800) + (code > 0xFFFF) - (code >> 11 == 0x1B)
+    return count
+
+
+def utf8_sizes(spans: Ints) -> Ints:
+    sizes = np.empty(len(spans), np.int64)
+    _utf8_sizes(np.ascontiguousarray(spans), sizes)
+    return sizes
+
+
+@kernel
+def _utf8_sizes(spans: Ints, sizes: Ints) -> None:
+    for row in range(len(spans)):
+        sizes[row] = bytes_between(span_at(spans, row), 0, spans[row, 1])
 
 
 @helper
