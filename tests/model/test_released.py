@@ -20,6 +20,13 @@ def assert_same(verdict, expected):
         assert asdict(verdict)[name] == pytest.approx(value, abs=1e-4)
 
 
+def assert_same_stream(path, verdict, expected):
+    if path == RELEASED / "format-2-2/watch.larm":  # Its threshold rose there, and no longer does.
+        assert verdict.words_read < expected["words_read"]
+        expected = {name: expected[name] for name in ("label", "reason")}
+    assert_same(verdict, expected)
+
+
 def at_the_stop(model, texts):
     """The releases recorded the probabilities where reading stopped, as an explanation has them."""
     verdicts = model.classify(texts)
@@ -44,7 +51,7 @@ def test_a_released_model_and_stream_give_their_verdicts(path):
         assert_same(verdict, stored)
     stream = model.resume(path.with_suffix(".stream").read_bytes())
     stream.feed(bytes.fromhex(expected["rest_of_stream"]))
-    assert_same(stream.close(), expected["stream_verdict"])
+    assert_same_stream(path, stream.close(), expected["stream_verdict"])
 
 
 def test_a_released_model_abstains_where_it_did():
@@ -88,4 +95,4 @@ def test_a_released_model_that_is_saved_again_still_resumes_its_stream(path, tmp
     expected = json.loads(path.with_suffix(".json").read_text())
     stream = larm.load(tmp_path / "again.larm").resume(path.with_suffix(".stream").read_bytes())
     stream.feed(bytes.fromhex(expected["rest_of_stream"]))
-    assert_same(stream.close(), expected["stream_verdict"])
+    assert_same_stream(path, stream.close(), expected["stream_verdict"])
