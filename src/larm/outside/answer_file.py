@@ -62,6 +62,11 @@ class AnswerFile:
         if self.answers:
             self.add([])
 
+    @property
+    def key(self) -> str:
+        """It stays the same for as long as these answers are used."""
+        return self._owner.key
+
     def note(self, entry: Entry) -> None:
         self.calls[entry.key] += entry.calls
         if entry.answer.labels or entry.key not in self.answers:

@@ -47,6 +47,13 @@ class Parser:
         given = _plain(output)
         if isinstance(given, str) and self.finder.matcher.position(given) is None:
             given = content(given)
+            if (
+                not is_set
+                and isinstance(given, list)
+                and len(given) > 1
+                and str in map(type, given)
+            ):
+                return {}  # A reply's list is no ranking, as fastText's is.
         if isinstance(given, Mapping):
             return self._shares_by_name({_plain(k): _plain(v) for k, v in given.items()}, is_set)
         if not is_list(given):
@@ -67,23 +74,23 @@ class Parser:
 
     def _shares_by_name(self, fields: dict[Any, Any], is_set: bool) -> dict[Label, float]:
         named = {str(key).casefold(): value for key, value in fields.items()}
-        if is_list(labels := named.get("labels")):
-            if not is_list(scores := named.get("scores")):
-                return self._shares(labels, is_set)
-            fields, named = dict(zip(labels, scores, strict=False)), {}  # a zero-shot pipeline's
+        if is_list(named.get("labels")):
+            if not is_list(named.get("scores")):
+                return self._shares(named["labels"], is_set)
+            # A zero-shot pipeline's.
+            fields, named = dict(zip(named["labels"], named["scores"], strict=False)), {}
         are_shares = all(map(_is_share, fields.values())) and all(map(_is_label, fields))
         for key in (key for key in LABEL_KEYS if key in named):
             may_be_class = key != "label" and (
                 isinstance(named[key], float) or self.finder.matcher.position(key) is not None
             )
             if not (are_shares and may_be_class):
-                score = named.get("score")
-                share = score if _is_share(score) and "label" in named else 1
+                share = named["score"] if key == "label" and _is_share(named.get("score")) else 1
                 return {n: share * own for n, own in self._shares(named[key], is_set).items()}
         if are_shares:
             return fields
         if len(fields) == 1:
-            return self._shares(*fields.values(), is_set=is_set)
+            return self._shares(next(iter(fields.values())), is_set)
         position = self.finder.matcher.position
         classes = {own for own in fields.values() if _is_label(own) and position(own) is not None}
         return dict.fromkeys(classes, 1) if len(classes) == 1 else {}

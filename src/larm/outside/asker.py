@@ -66,10 +66,10 @@ class Asker:
             self.file.add(self._unwritten)
             self._unwritten = []
 
-    def class_of(self, answer: Answer | None) -> int | None:
-        """The position of the class that an answer names."""
+    def class_of(self, answer: Answer) -> Label | None:
         assert self._parser
-        return self._parser.finder.position(answer.labels[0]) if answer and answer.labels else None
+        position = self._parser.finder.position(answer.labels[0]) if answer.labels else None
+        return None if position is None else self._parser.finder.classes[position]
 
     def _send(self, texts: Sequence[str], on_answers: Callable[[], None]) -> list[str]:
         """Returns the texts that fell into an outage which has ended: they deserve another turn."""
@@ -107,8 +107,10 @@ class Asker:
         if isinstance(output, Failure):
             return Answer([], [], output.error)
         if self._parser:
-            labels, *rest = self._parser.answer(output)
-            return Answer([n[-_LONGEST_KEPT:] if isinstance(n, str) else n for n in labels], *rest)
+            answer = self._parser.answer(output)
+            # Cut short, a reply that names two classes could seem to name one.
+            is_long = any(len(str(label)) > _LONGEST_KEPT for label in answer.labels)
+            return Answer([], [], f"{output!r:.80} names no one class") if is_long else answer
         number = read_number(output)
         if number is None or abs(number) == float("inf"):
             return Answer([], [], f"{output!r:.80} states no one number")

@@ -158,7 +158,7 @@ class Caller:
         self._waited += seconds / self._workers
         return seconds
 
-    def _pause_for(self, error: BaseException) -> float:
+    def _pause_for(self, error: Exception) -> float:
         """Retry-After holds for every worker."""
         if (seconds := retry_after(error) or 0) > _LONGEST_RETRY_AFTER:
             raise OutageError(

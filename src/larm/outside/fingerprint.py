@@ -168,7 +168,7 @@ def _closure(function: FunctionType) -> dict[str, Any]:
 
 
 def _attributes(value: Any) -> dict[str, Any]:
-    state = object.__getstate__(value)  # its dictionary, or that and its slots
+    state: Any = object.__getstate__(value)  # its dictionary, or that and its slots
     parts = state if isinstance(state, tuple) else [state]
     return {name: own for part in parts if part for name, own in part.items()}
 

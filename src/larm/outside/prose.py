@@ -16,8 +16,8 @@ _UNFINISHED_THOUGHT = re.compile(rf"<({_THOUGHTS})>.*", re.DOTALL | re.IGNORECAS
 _FENCE = re.compile(r"```(?:\w*\n|json)?(.*?)```", re.DOTALL)
 _JSON = re.compile(r"\{.*\}|\A\[.*\]\Z", re.DOTALL)
 
-LABEL_KEYS = "label", "category", "class", "classification", "answer", "prediction", "verdict"
-LABEL_KEYS += "sentiment", "topic", "intent", "result"
+LABEL_KEYS = ["label", "category", "class", "classification", "answer", "prediction", "verdict"]
+LABEL_KEYS += ["sentiment", "topic", "intent", "result"]
 SCORE_KEYS = "score", "rating", "grade"
 
 
@@ -39,8 +39,8 @@ _NEGATION = re.compile(
     r"[^.,;:!?\n]{0,30}\Z"
 )
 _SENTENCE = re.compile(
-    r"[\n{<`]|: |\b(i|it|this|that|the \w+)( is| was| would| seems| looks| belongs| think|['’][sdm])"
-    r"\b|(\S+ ){3}\S+[.!]\Z",
+    r"[\n{<`：]|: |(\S+ ){3}\S+[.!]\Z|\w{6}。"
+    r"|\b(i|it|this|that|the \w+)( is| was| would| seems| looks| belongs| think|['’][sdm])\b",
     re.IGNORECASE,
 )
 _LETTER = "0-9a-z\u00c0-\u1fff"  # of scripts that put spaces between words

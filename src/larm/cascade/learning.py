@@ -1,0 +1,50 @@
+"""The model that learns from the teacher's answers."""
+
+import warnings
+
+import numpy as np
+
+from larm.arrays import Floats
+from larm.errors import LarmWarning
+from larm.labels import Label
+from larm.model.criterion import is_unscored
+from larm.model.model import Model
+from larm.model.request import Request
+from larm.model.verdicts import Verdicts
+from larm.training.classifier import Classifier
+
+MOST_ROWS = 50_000  # the latest
+HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.15, 400, 30
+_GROWTH, _FEWEST_NEW, _MOST_NEW = 0.15, 60, 1000  # answers between two trainings
+
+
+def is_due(taught: int, learnt: int) -> bool:
+    return taught - learnt >= min(max(_GROWTH * learnt, _FEWEST_NEW), _MOST_NEW)
+
+
+def learn(
+    asked: list[tuple[str, int, bool]], classes: list[Label], seed: int
+) -> tuple[Model, list[str]]:
+    """A model of all the classes, and the texts that it was measured on.
+
+    Those are the latest random ones: the hard cases would understate it.
+    """
+    held = [row for row, (*_, is_random) in enumerate(asked) if is_random][:_MOST_HELD_OUT]
+    is_held = np.isin(np.arange(len(asked)), held if len(held) >= _FEWEST_HELD_OUT else [])
+    # Each class's name is a text of it, so there is a model before there is an answer.
+    rows, validation = [(str(label), label) for label in classes] * 2, []
+    for (text, label, _), is_measured in zip(asked, is_held, strict=True):
+        (validation if is_measured else rows).append((text, classes[label]))
+    classifier = Classifier(ignore_length=False, random_state=seed)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", LarmWarning)  # of rare classes and few rows, at first
+        classifier.fit(
+            *zip(*rows, strict=True), validation=tuple(zip(*validation, strict=True)) or None
+        )
+    return classifier.model_, [text for text, _ in validation]
+
+
+def guess(model: Model, texts: list[str]) -> tuple[Verdicts, Floats]:
+    """With each text's risk: the model's probability that it errs, or 1 if it knows no word."""
+    verdicts = Request(model.contents, whole=True).classify(texts)
+    return verdicts, np.where(is_unscored(verdicts), 1, 1 - verdicts.confidences)
