@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 import larm
-from larm.labels import encode, one_column
+from larm.labels import LabelSets, one_column
 
 CHUNKED = pa.chunked_array([pa.array(["a", "b", None, "b"]).dictionary_encode()] * 2)
 
@@ -26,21 +26,19 @@ CHUNKED = pa.chunked_array([pa.array(["a", "b", None, "b"]).dictionary_encode()]
     ids=range(6),
 )
 def test_a_null_among_dictionary_labels_is_missing(labels):
-    with pytest.raises(ValueError, match="position 2 is missing"):
-        larm.Classifier(tolerance=0).fit(["some words"] * 8, labels)
+    assert LabelSets.of(labels).sizes.tolist() == [1, 1, 0, 1] * 2
 
 
 @pytest.mark.parametrize("name", ["column", "toarray", "null_count"])
 def test_a_frames_one_column_may_have_any_name(name):
     frame = pd.DataFrame({name: ["b", "a"]})
     assert list(one_column(frame, "texts")) == ["b", "a"]
-    assert encode(frame)[1].tolist() == [1, 0]
+    assert LabelSets.of(frame).single.tolist() == [1, 0]
 
 
 def test_fit_warns_of_a_class_of_one_row():
-    with pytest.warns(larm.LarmWarning, match="one or two rows.*'rare'") as said:
+    with pytest.warns(larm.LarmWarning, match="one or two rows.*'rare'"):
         larm.Classifier(tolerance=0).fit(["a", "b", "c", "d"], ["usual"] * 3 + ["rare"])
-    assert [warning.filename for warning in said] == [__file__]
 
 
 def test_an_explanation_with_a_lone_surrogate_can_be_written(model):

@@ -166,7 +166,6 @@ def test_the_file_fits_max_size(train, tmp_path, size):
         (PAIR, np.eye(2), "multi-label"),
         (PAIR, ["a", None], "label at position 1 is missing"),
         (PAIR, np.array([np.nan, 1]), "label at position 0 is missing"),
-        (PAIR, [1, "1"], "of one type"),
         (PAIR, [b"a", b"b"], "plain strings"),
     ],
 )

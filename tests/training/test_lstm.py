@@ -13,11 +13,18 @@ from larm.engine.loop import new_trace
 from larm.engine.probabilities import new_link
 from larm.engine.running import Runner
 from larm.readers import lstm as compiled
+from larm.tasks import silent
 from larm.text.texts import as_texts
 from larm.training.lstm import trainer as training
 from larm.training.lstm.text_network import TextNetwork
-from larm.training.train import train as train_model
-from larm.training.train import training_set
+from larm.training.options import Options
+from larm.training.rows import training_set
+from larm.training.train import Given, train
+
+
+def train_model(texts, labels, progress=silent, **options):
+    return train(Given(texts, labels), Options(**options), progress)
+
 
 TINY = {"hidden": 8, "dimensions": 8, "learning_rate": 0.02, "epochs": 2}
 
@@ -95,10 +102,10 @@ def test_the_plain_lstm_never_stops_and_validation_chooses_the_decay(openings):
 
 
 def test_calibration_rows_are_not_trained_or_validated_on(openings):
-    data = training_set(*openings)
-    task, rows = training.prepare(data, larm.LSTM(), np.random.default_rng(0))
+    data, _ = training_set(*openings, Options())
+    problem, rows = training.prepare(data, larm.LSTM(), np.random.default_rng(0))
     assert len(rows) > 70
-    assert not set(data.corpus.starts[rows]) & {*task.train.starts, *task.validation.starts}
+    assert not set(data.corpus.starts[rows]) & {*problem.train.starts, *problem.validation.starts}
 
 
 def test_settings_are_nested_parameters():

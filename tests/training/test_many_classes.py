@@ -1,11 +1,12 @@
 import threading
+from collections import Counter
 
 import numpy as np
 import pytest
 
 import larm
-from larm.labels import encode
 from larm.tasks import end_if_dropped, map_in_threads
+from larm.training.classes import settle_classes
 
 
 def test_over_two_thousand_classes_train_into_a_small_file(tmp_path):
@@ -18,9 +19,11 @@ def test_over_two_thousand_classes_train_into_a_small_file(tmp_path):
 
 
 def test_the_limit_is_fifty_thousand():
-    assert len(encode(np.arange(50_000).repeat(2))[0]) == 50_000
+    assert (
+        len(settle_classes(Counter(dict.fromkeys(range(50_000), 2)), None, False).classes) == 50_000
+    )
     with pytest.raises(ValueError, match="takes up to 50,000 classes"):
-        encode(np.arange(50_001).repeat(3))
+        settle_classes(Counter(dict.fromkeys(range(50_001), 3)), None, False)
 
 
 @pytest.mark.parametrize(
@@ -37,11 +40,10 @@ def test_a_mistaken_column_is_refused(labels):
         larm.Classifier().fit(["some text"] * len(labels), labels)
 
 
-def test_an_id_with_several_rows_each_is_warned_of(openings):
+def test_an_id_with_several_rows_each_is_refused(openings):
     classifier = larm.Classifier(larm.Evidence(characters=False))
-    with pytest.warns(larm.LarmWarning, match="these 200 labels: is that column an id") as said:
+    with pytest.raises(ValueError, match="these 200 labels: is that column an id"):
         classifier.fit(openings.texts, [at % 200 for at in range(800)])
-    assert said[0].filename == __file__
 
 
 def test_an_interrupt_does_not_wait_for_a_long_fit():

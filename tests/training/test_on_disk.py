@@ -13,19 +13,18 @@ import larm
 from larm.text.texts import as_texts
 from larm.text.tokenizer import tokenize
 from larm.training.evidence.features import extract
-from larm.training.evidence.weighing import count_occurrences, is_frequent, weigh, weigh_counted
-from larm.training.on_disk import counting, rows
-from larm.training.on_disk import train as streamed
+from larm.training.evidence.weighing import count_occurrences, counts_by_class, masses_of
+from larm.training.on_disk import buckets, counting, rows
 
 pytestmark = pytest.mark.filterwarnings("ignore::larm.LarmWarning")
 
 
 @pytest.fixture
 def train_on_disk(cli, tmp_path, monkeypatch):
-    monkeypatch.setattr(streamed, "MOST_IN_MEMORY", 0)
-    monkeypatch.setattr(rows, "PART", 20_000)
-    monkeypatch.setattr(rows, "SAMPLE", 200_000)
-    monkeypatch.setattr(rows, "_BUCKETS", 16)
+    monkeypatch.setattr(rows, "MOST_IN_MEMORY", 0)
+    monkeypatch.setattr(buckets, "PART", 20_000)
+    monkeypatch.setattr(buckets, "SAMPLE", 200_000)
+    monkeypatch.setattr(buckets, "_BUCKETS", 16)
 
     def run(data, *flags, **options):
         if isinstance(data, Rows):
@@ -99,10 +98,11 @@ def test_several_labels_may_first_show_late_in_a_pipe(train_on_disk, monkeypatch
     assert [sorted(own) for own in answers] == [[1, 2], [2], []]
 
 
-def test_length_is_warned_of_and_can_be_ignored(train_on_disk, train):
+def test_length_is_ignored_by_default(train_on_disk, train):
     data = with_a_length_gap(train)
-    assert "--ignore-length" in train_on_disk(data).stderr
-    model = train_on_disk(data, "--ignore-length").model
+    done = train_on_disk(data)
+    assert "--no-ignore-length" in done.stderr
+    model = done.model
     short = [" ".join(text.split()[:15]) for text in data.texts]
     assert model.info()["ignore_length"]
     assert accuracy(model.classify(short, 0), data.labels) > 0.97
@@ -127,8 +127,8 @@ def test_a_temp_dir_must_exist(train_on_disk, openings, tmp_path):
 @pytest.mark.skipif(os.name != "posix", reason="it limits the size of files")
 def test_a_full_disk_is_named_and_nothing_is_left(news, tmp_path):
     code = """
-import resource, larm.cli, larm.training.on_disk.train as streamed
-streamed.MOST_IN_MEMORY = 0
+import resource, larm.cli, larm.training.on_disk.rows as rows
+rows.MOST_IN_MEMORY = 0
 resource.setrlimit(resource.RLIMIT_FSIZE, (1_000_000, 1_000_000))
 larm.cli.main()"""
     flags = "-o", tmp_path / "model.larm", "--temp-dir", tmp_path
@@ -143,20 +143,24 @@ def test_counts_by_class_give_the_masses_of_memory(openings, monkeypatch):
     monkeypatch.setattr(counting, "_MOST_COUNTS", 2 * len(features.keys))
     truth, used = np.unique(openings.labels, return_inverse=True)[1][:, None], np.arange(700)
     counts = count_occurrences(features, used)
-    is_known, parts = (
-        is_frequent(features, counts),
-        [(features, p, truth) for p in np.split(used, 2)],
+    parts = [(features, part, truth) for part in np.split(used, 2)]
+    on_disk, in_memory = (
+        masses_of(features, counts, len(used), by_class)
+        for by_class in (
+            counting.counts_by_class(lambda: parts, len(counts), 5),
+            counts_by_class(features, used, truth, 5),
+        )
     )
-    by_class = counting.counts_by_class(lambda: parts, len(counts), 5)
-    masses = weigh_counted(features, counts, len(used), by_class, is_known)
-    np.testing.assert_allclose(masses, weigh(features, used, truth, 5, is_known), rtol=1e-4)
+    np.testing.assert_allclose(on_disk, in_memory, rtol=1e-4)
 
 
 def test_class_weights_and_vectors_count(train_on_disk, tmp_path):
-    texts = [f"{word} {at}" for at in range(300) for word in ("cat", "car", "car", "car")]
-    (vectors := tmp_path / "vectors.txt").write_text("cat 1 0\nkitten 1 0\ncar 0 1\nlorry 0 1\n")
-    data = Rows(texts, ["pet", "other", "other", "other"] * 300)
-    model = train_on_disk(data, "--class-weight", "balanced", "--vectors", vectors).model
+    """Each animal and vehicle is in one text, so only its vector tells what it is."""
+    kinds = ["pet", "car", "car", "car"] * 310
+    lines = [f"w{at} {int(kind == 'pet')} {int(kind == 'car')}" for at, kind in enumerate(kinds)]
+    (vectors := tmp_path / "vectors.txt").write_text("\n".join(lines))
+    texts = [f"w{at}" for at in range(len(kinds))]
+    flags = "--class-weight", "balanced", "--vectors", vectors, "--setting", "characters=false"
+    model = train_on_disk(Rows(texts[:1200], kinds[:1200]), "--text", "text", *flags).model
     assert model.classify([""]).probabilities[0] == pytest.approx([0.5, 0.5])
-    assert "vector_scale" in model.info()["chosen"]
-    assert model.classify(["cat", "car"]).labels.tolist() == ["pet", "other"]
+    assert model.classify(texts[1200:]).labels.tolist() == kinds[1200:]

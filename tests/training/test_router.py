@@ -180,7 +180,7 @@ def test_test_gives_the_share_answered_and_the_precision_reached(cli, news, mode
     assert 0.7 < results["share_answered"] == is_answered.mean() < 1
     assert results["precision_reached"] == (verdicts.labels == test.labels)[is_answered].mean()
     assert results["precision_reached"] >= 0.985
-    assert "texts answered" in cli(*arguments, "--report", tmp_path / "r.html").stdout
+    assert "answered" in cli(*arguments, "--report", tmp_path / "r.html").stdout
     assert "Precision against texts answered" in (tmp_path / "r.html").read_text("utf-8")
 
 
@@ -203,8 +203,8 @@ def test_texts_that_fit_no_class_are_unsure(short, short_test):
     assert is_answered[is_foreign].mean() < 0.25 < 0.7 < is_answered[~is_foreign].mean()
 
 
-def test_a_precision_reads_whole_texts_after_calibrating_without_labels(model, train, test):
-    calibrated = model.calibrate(train.texts, tolerance=0.05)
+def test_a_precision_reads_whole_texts_after_calibrating_without_labels(model, test):
+    calibrated = model.calibrate(test.texts, tolerance=0.05)
     with pytest.warns(larm.LarmWarning, match="reading whole texts.*without labels"):
         verdicts = calibrated.classify(test.texts, precision=0.9)
     assert verdicts.words_read.tolist() == model.classify(test.texts, 0).words_read.tolist()

@@ -1,10 +1,10 @@
-from collections.abc import Iterator
+import os
+import re
 from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
-from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -15,16 +15,20 @@ from larm.cli.info import print_summary
 from larm.cli.outputs import check_output, temporary_files_in
 from larm.cli.terminal import progress_bar, results_only, tell
 from larm.errors import InputError
+from larm.files import is_url
 from larm.labels import Columns
 from larm.tables.table import Source, format_suffix
 
 if TYPE_CHECKING:
     from larm.settings import ReaderSettings
-    from larm.tables.reading import Labelled
 
 
 class ClassWeight(StrEnum):
     BALANCED = "balanced"
+
+
+class IfChanged(StrEnum):
+    STOP, REUSE, ASK = "stop", "reuse", "ask"
 
 
 @reads_data
@@ -34,6 +38,19 @@ def train(
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
     multi_label: options.MultiLabel = None,
+    score: Annotated[
+        str | None, Option(metavar="COLUMN", help="Learn this column's numbers, as a score.")
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        Option(
+            metavar="LABEL", help="Repeat it to state the exact classes. Other rows are skipped."
+        ),
+    ] = None,
+    recall: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL=SHARE", help="Find this share of a class's texts. Repeatable."),
+    ] = None,
     reader: Annotated[
         str | None, Option(help="The kind of model: evidence or lstm.", show_default="evidence")
     ] = None,
@@ -55,8 +72,13 @@ def train(
         str | None, Option(metavar="SIZE", help="Fit the evidence reader's file into, say, 2MB.")
     ] = None,
     ignore_length: Annotated[
-        bool, Option("--ignore-length", help="Keep the model from judging a text by its length.")
-    ] = False,
+        bool | None,
+        Option(
+            "--ignore-length/--no-ignore-length",
+            help="Keep the model from judging a text by its length.",
+            show_default="where a classifier would",
+        ),
+    ] = None,
     vectors: options.Vectors = None,
     class_weight: Annotated[
         ClassWeight | None, Option(help="Make every class count alike, however few its rows.")
@@ -89,6 +111,18 @@ def train(
         Path | None,
         Option(metavar="FILE", help="Keep a function's answers here.", show_default="in the cache"),
     ] = None,
+    concurrency: Annotated[
+        int | None,
+        Option(
+            min=1,
+            metavar="N",
+            help="Calls to a function at once, with one text in each.",
+            show_default="1, or 8 if it is async",
+        ),
+    ] = None,
+    if_changed: Annotated[
+        IfChanged, Option(help="What to do if a function has changed since it gave its answers.")
+    ] = IfChanged.STOP,
     doubts: Annotated[
         Path | None,
         Option(metavar="FILE", help="List the rows whose label is disputed, as .csv or .jsonl."),
@@ -104,95 +138,108 @@ def train(
         ),
     ] = None,
 ) -> None:
-    """Train a model on labelled texts."""
-    from larm.auditing.audit import warn_if_length_predicts
+    """Train a model on labelled texts, or on texts with a score."""
     from larm.engine.calibration import USUAL_TOLERANCE
-    from larm.engine.decisions import Alarms
-    from larm.engine.thresholds import check_tolerance
-    from larm.settings import Evidence, check_settings
-    from larm.tables.reading import Labelled, joined, read_labelled, read_texts, stream_labelled
+    from larm.tables.reading import read_labelled, read_texts, stream_labelled
     from larm.tables.writing import output_format
-    from larm.training.on_disk.train import read_if_small, train_streamed
+    from larm.training.options import Options
     from larm.training.teaching.teacher import Teacher
+    from larm.training.train import Given
     from larm.training.train import train as train_model
 
-    inputs = data.path, vectors, validation, unlabelled, teacher
-    for at, path in enumerate(outputs := (output, answers, doubts)):
-        check_output(path, *inputs)
-        if path and path.resolve() in [other.resolve() for other in outputs[:at] if other]:
-            raise InputError(f"{path} is named for two outputs: give each its own file")
-    if inputs.count("-") > 1:
-        raise InputError("standard input can be read only once: give the other data as a file")
+    _check_files([output, answers, doubts], [data.path, vectors, validation, unlabelled, teacher])
     output_format(doubts)
-    if watch and tolerance is not None:
-        raise InputError(f"--tolerance does not go with --watch: {Alarms.refusals['tolerance']}")
-    tolerance = check_tolerance(USUAL_TOLERANCE if tolerance is None else tolerance)
+    for_classes = {"label": label, "multi-label": multi_label, "classes": classes, "recall": recall}
+    for_classes |= {"watch": watch, "class-weight": class_weight, "doubts": doubts}
+    _refuse_beside("score", score, **for_classes, tolerance=tolerance)
+    _refuse_beside("watch", watch, tolerance=tolerance)
     settings = _reader_settings(reader, watch, false_alarms, max_size)
-    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    checkpoint = Path(f"{Path(output).name if is_url(output) else output}.checkpoint")
     if resumes := "checkpoint" in settings.get_params():
         settings.set_params(checkpoint=checkpoint)
-    check_settings(settings.set_params(**options.parse_settings(setting)))
     with results_only():
         is_function = teacher is not None and options.is_import(teacher)
         source = options.imported(str(teacher), "--teacher") if is_function else teacher
-    (tutor := Teacher(source, max_calls, answers)).check()
-    has_labels = not tutor.is_function or bool(unlabelled or label or multi_label)
+    how = Options(
+        reader=settings.set_params(**options.parse_settings(setting)),
+        learns_scores=score is not None,
+        tolerance=USUAL_TOLERANCE if tolerance is None else tolerance,
+        ignore_length="auto" if ignore_length is None else ignore_length,
+        classes=classes,
+        recall=_parse_recall(recall or []),
+        vectors=vectors,
+        class_weight=class_weight and class_weight.value,
+        teacher=Teacher(source, max_calls, answers, classes, concurrency, if_changed.value),
+        seed=seed,
+    )
+    has_labels = not is_function or bool(unlabelled or label or multi_label)
     if doubts and not has_labels:
         raise InputError("--doubts needs labelled rows: name their column with --label")
-    told = Columns(tuple(text or ()), label)
+    told = Columns(tuple(text or ()), score or label)
+    reading = {"separator": multi_label}
     with (
         temporary_files_in(temp_dir),
         progress_bar() as progress,
         results_only(),
-        closing(stream_labelled(data, told, multi_label)) as batches,
+        closing(stream_labelled(data, told, **reading)) as batches,
     ):
         progress("Reading", 0, 0)
-        how: dict[str, Any] = {
-            "reader": settings,
-            "tolerance": tolerance,
-            "ignore_length": ignore_length,
-            "vectors": vectors,
-            "class_weight": class_weight and class_weight.value,
-            "seed": seed,
-            "progress": progress,
-        }
-        rows: Labelled | Iterator[Labelled]
         if not has_labels:
-            tell(
-                f"the teacher labels {data.name}. If it has labels of its own, give --label", "dim"
+            own = (
+                "scores of its own, give --unlabelled"
+                if score
+                else "labels of its own, give --label"
             )
-            rows = Labelled(read_texts(data, told), [], told, {})
+            tell(f"the teacher labels {data.name}. If it has {own}", "dim")
+            given = Given(read_texts(data, told), None, columns=told)
         elif doubts:
-            rows = read_labelled(data, told, multi_label=None, separator=multi_label, numbered=True)
+            rows = read_labelled(data, told, multi_label=None, numbered=True, **reading)
             write_doubts(doubts, rows, seed, progress)
-        elif isinstance(settings, Evidence) and not (unlabelled or teacher):
-            rows = read_if_small(batches)
+            given = Given(rows.texts, rows.labels, columns=rows.columns)
         else:
-            rows = joined([*batches])
-        first, rows = (rows, rows) if isinstance(rows, Labelled) else _peeked(rows)
+            first = next(batches)
+            given = Given(first.texts, first.labels, columns=first.columns, rest=batches)
         if validation:
             held = read_labelled(
-                _beside(data, validation), Columns(), first.columns, multi_label=None
+                _beside(data, validation), Columns(), given.columns, multi_label=None
             )
-            how["validation"] = held.texts, held.labels
+            given = given._replace(validation=(held.texts, held.labels))
         if unlabelled:
-            how["unlabelled"] = read_texts(_beside(data, unlabelled), Columns(), first.columns)
-        if isinstance(rows, Labelled):
-            labels = rows.labels if has_labels else None
-            model = train_model(rows.texts, labels, teacher=tutor, columns=rows.columns, **how)
-        else:
-            model, rows = train_streamed(rows, **how)
+            more = read_texts(_beside(data, unlabelled), Columns(), given.columns)
+            given = given._replace(unlabelled=more)
+        model = train_model(given, how, progress)
     model.save(output)
     if resumes:
         checkpoint.unlink(missing_ok=True)
-    if has_labels and not ignore_length:
-        warn_if_length_predicts(rows.texts, rows.labels)
     print_summary(model, output)
 
 
-def _peeked(batches: Iterator["Labelled"]) -> tuple["Labelled", Iterator["Labelled"]]:
-    first = next(batches)
-    return first, chain([first], batches)
+def _check_files(outputs: list[Path | None], inputs: list[str | None]) -> None:
+    named = [os.path.realpath(path) for path in outputs if path]
+    for path in outputs:
+        check_output(path, *inputs)
+        if path and named.count(os.path.realpath(path)) > 1:
+            raise InputError(f"{path} is named for two outputs: give each its own file")
+    if inputs.count("-") > 1:
+        raise InputError("standard input can be read only once: give the other data as a file")
+
+
+def _refuse_beside(flag: str, value: object, **others: object) -> None:
+    for other, given in others.items():
+        if value is not None and given is not None:
+            raise InputError(f"--{other} does not go with --{flag}: leave one of them out")
+
+
+def _parse_recall(given: list[str]) -> dict[str, float]:
+    targets = {}
+    for item in given:
+        label, _, share = item.rpartition("=")
+        if not label or label in targets or not re.fullmatch(r"\d*\.?\d+", share):
+            raise InputError(
+                f"--recall takes LABEL=SHARE, as in spam=0.95, once for a label, not {item!r}"
+            )
+        targets[label] = float(share)
+    return targets
 
 
 def _beside(data: Source, path: str) -> Source:

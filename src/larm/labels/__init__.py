@@ -1,19 +1,15 @@
 """Labels: their values, their sets, when two are one, and which are no class."""
 
-import warnings
 from collections import Counter
 from itertools import chain
 from typing import Any
 
-import numpy as np
-
 from larm.arrays import Array, Ints
-from larm.errors import InputError, LarmWarning, warn
-from larm.labels.cleaning import Cleaning, cleaned, matched
+from larm.errors import InputError, warn
+from larm.labels.cleaning import Cleaning, cleaned, listed, matched
 from larm.labels.columns import Columns, check_count, one_column
 from larm.labels.matching import LABEL_PREFIX, LabelMatcher, match_key
 from larm.labels.sets import NO_LABEL, LabelSets
-from larm.labels.sets import _padded as padded  # noqa: F401
 from larm.labels.values import (
     MOST_CLASSES,
     MOST_LABELS_OF_A_TEXT,
@@ -44,6 +40,7 @@ __all__ = [
     "cleaned",
     "from_json",
     "is_list",
+    "listed",
     "match_key",
     "matched",
     "of_one_type",
@@ -79,29 +76,3 @@ def match_labels(given: list[Any], classes: list[Label]) -> list[Any]:
         warn(f"{unseen.total():,} {what} that the model never saw, and count as errors: {listed}")
     own = {label: label if at is None else classes[at] for label, at in positions.items()}
     return [tuple(map(own.get, row)) if are_lists else own[row] for row in given]
-
-
-def count_rows(labels: Ints, classes: int) -> Ints:
-    """How many texts have each class."""
-    return np.bincount(labels[labels != NO_LABEL], minlength=classes)
-
-
-def warn_of_rare_classes(classes: Array, counts: Ints) -> None:
-    rare = classes[(counts > 0) & (counts <= 2)].tolist()
-    is_toy = counts.max() <= 2 and len(classes) == 2  # as in a first example
-    if rare and not is_toy:
-        listed = ", ".join(f"{label!r:.40}" for label in rare[:10])
-        message = (
-            f"{len(rare):,} classes have only one or two rows, too few to learn well: {listed}"
-        )
-        warnings.warn(message, LarmWarning, stacklevel=4)
-
-
-def warn_if_nothing_was_learnt(shares: Array, accuracy: float) -> None:
-    """An id that has several rows each passes `check_class_count`."""
-    if len(shares) > 100 and accuracy < min(2 * shares.max() + 0.002, 0.02):
-        message = (
-            f"the texts say next to nothing about these {len(shares):,} labels: is that column an "
-            "id? On the command line, see --label."
-        )
-        warnings.warn(message, LarmWarning, stacklevel=5)

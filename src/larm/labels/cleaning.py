@@ -26,11 +26,12 @@ class Cleaning(NamedTuple):
     def of(cls, counts: Counter[Label]) -> Self:
         """The classes are what is left, each under its commonest spelling."""
         skipped, spellings = set(find_placeholders(counts).sure), defaultdict(Counter[Label])
-        for (label, count), typed in zip(counts.items(), of_one_type([*counts]), strict=True):
-            if label not in skipped:
-                spellings[match_key(typed)][typed] += count
+        typed = dict(zip(counts, of_one_type([*counts]), strict=True))
+        keys = {label: match_key(own) for label, own in typed.items()}
+        for label in counts.keys() - skipped:
+            spellings[keys[label]][typed[label]] += counts[label]
         names = {key: _commonest(own) for key, own in spellings.items()}
-        class_of = {label: names.get(match_key(label)) for label in counts}
+        class_of = {label: names.get(key) for label, key in keys.items()}
         return cls(as_classes(sorted(names.values())), class_of)
 
     @classmethod
@@ -42,7 +43,12 @@ class Cleaning(NamedTuple):
 
     def apply(self, labels: LabelSets) -> tuple[LabelSets, Ints]:
         """The sets of the rows that have a label, and which those are. A list may be empty."""
-        cleaned = labels.among(self.classes, self.class_of)
+        classes = self.classes
+        if labels.classes.dtype != object and {*map(repr, classes.tolist())} <= {
+            *map(repr, labels.classes.tolist())
+        }:
+            classes = classes.astype(labels.classes.dtype)  # An array's numbers keep their width.
+        cleaned = labels.among(classes, self.class_of)
         rows = np.flatnonzero((cleaned.sizes > 0) | (labels.are_lists & (labels.sizes == 0)))
         return cleaned[rows], rows
 
@@ -70,9 +76,7 @@ def cleaned(labels: LabelSets, classes: Array | None = None) -> tuple[LabelSets,
     """The clean sets of the rows that have a label, and which rows those are."""
     counts = labels.counter()
     cleaning = Cleaning.of(counts) if classes is None else Cleaning.stated(counts, classes)
-    if classes is None and labels.classes.dtype != object:  # An array's numbers keep their type.
-        cleaning = cleaning._replace(classes=cleaning.classes.astype(labels.classes.dtype))
-    cleaning.announce(counts, _missing(labels))
+    cleaning.announce(counts, labels.missing)
     return cleaning.apply(labels)
 
 
@@ -95,7 +99,7 @@ def matched(given: Any, classes: Array) -> tuple[LabelSets, Ints]:
         classes = np.array([*known, *unseen], object)
     cleaning = Cleaning(classes, class_of | {label: label for label in unseen})
     cleaning.announce(
-        Counter({n: c for n, c in counts.items() if class_of[n] is None}), _missing(labels)
+        Counter({n: c for n, c in counts.items() if class_of[n] is None}), labels.missing
     )
     return cleaning.apply(labels)
 
@@ -103,10 +107,6 @@ def matched(given: Any, classes: Array) -> tuple[LabelSets, Ints]:
 def listed(counts: Mapping[str, int]) -> str:
     named = [f"{name:.90} ({count:,})" for name, count in Counter(counts).most_common(_MOST_NAMED)]
     return ", ".join(named) + ", ..." * (len(counts) > _MOST_NAMED)
-
-
-def _missing(labels: LabelSets) -> int:
-    return 0 if labels.are_lists else int(np.count_nonzero(labels.sizes == 0))
 
 
 def _commonest(spellings: Counter[Label]) -> Label:

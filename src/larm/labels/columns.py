@@ -16,7 +16,7 @@ class Columns(NamedTuple):
     """The columns of a file that hold the text and the label. A model remembers them."""
 
     text: tuple[str, ...] = ()
-    label: str | None = None
+    label: str | tuple[str, ...] | None = None
     separator: str | None = None  # between the labels in a cell
 
 

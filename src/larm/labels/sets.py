@@ -38,7 +38,7 @@ class LabelSets:
     def of(cls, given: Any) -> Self:
         """A label for each text, or a list for each, spelt as they are. The classes are sorted.
 
-        A missing value, such as None or NaN, gives an empty set.
+        A missing value in the place of a single label, such as None or NaN, gives an empty set.
         """
         column = one_column(given, "labels")
         # An array keeps its type; any other iterable may be good for one pass only.
@@ -48,6 +48,8 @@ class LabelSets:
         sizes = np.fromiter(map(_size, range(len(rows)), rows), int) if are_lists else 1
         places = np.arange(len(rows)).repeat(sizes).tolist()
         labels = list(map(checked, places, chain.from_iterable(rows) if are_lists else rows))
+        if are_lists and None in labels:
+            raise InputError(f"a label at position {places[labels.index(None)]} is missing")
         present = [label for label in labels if label is not None]
         typed = dict(zip(present, of_one_type(present), strict=True))
         position = {label: at for at, label in enumerate(sorted(set(typed.values())))}
@@ -55,6 +57,11 @@ class LabelSets:
         flat = np.fromiter(map(code.__getitem__, labels), np.int32, len(labels))
         codes = _padded(flat, np.asarray(sizes)) if are_lists else flat[:, None]
         return cls(as_classes([*position], dtype), codes, are_lists)
+
+    @classmethod
+    def from_positions(cls, positions: Ints | Bools, classes: Array) -> Self:
+        """One label for each text."""
+        return cls(classes, positions.astype(np.int32)[:, None])
 
     def __len__(self) -> int:
         return len(self.codes)
@@ -73,6 +80,11 @@ class LabelSets:
     def sizes(self) -> Ints:
         """How many labels each text has."""
         return np.asarray((self.codes != NO_LABEL).sum(axis=1))
+
+    @property
+    def missing(self) -> int:
+        """How many texts lack the one label that each should have."""
+        return 0 if self.are_lists else int(np.count_nonzero(self.sizes == 0))
 
     @cached_property
     def counts(self) -> Ints:

@@ -24,12 +24,16 @@ def checked(position: int, label: Any) -> Label | None:
         label = label.item()
     if type(label) in _TYPES and (type(label) is not float or math.isfinite(label)):
         return label  # type: ignore[no-any-return]
-    if str(label) in _MISSING:
+    if is_missing(label):
         return None
     raise InputTypeError(
         f"the label at position {position} is {label!r:.40}: labels must be plain strings, finite "
         "numbers or booleans"
     )
+
+
+def is_missing(value: Any) -> bool:
+    return not isinstance(value, str) and str(value) in _MISSING
 
 
 def is_list(labels: Any) -> bool:

@@ -20,7 +20,8 @@ from larm.text.tokenizer import tokenize
 from larm.training.lstm.batches import Minibatch, Sequences
 from larm.training.lstm.network import best_device
 from larm.training.lstm.text_network import TextNetwork
-from larm.training.train import train
+from larm.training.options import Options
+from larm.training.train import Given, train
 
 _EPOCHS = 4  # for the many variants; most reach their best validation accuracy by then
 
@@ -53,13 +54,10 @@ def trained_lstm(
     if not path.exists():
         checkpoint = path.with_suffix(".checkpoint")
         reader = replace(settings, checkpoint=checkpoint)
-        train(
-            *rows,
-            reader=reader,
-            vectors=experiment.vectors,
-            progress=experiment.progress_of(name),
-            **options,
-        ).save(path)
+        how = Options(
+            reader=reader, vectors=experiment.vectors, **{"ignore_length": False} | options
+        )
+        train(Given(*rows), how, experiment.progress_of(name)).save(path)
         checkpoint.unlink()
     return Kept(path.stem, load(path))
 

@@ -1,36 +1,41 @@
 """larm as a scikit-learn estimator."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_consistent_length, check_random_state
+from sklearn.base import ClassifierMixin
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from larm.arrays import Array, Floats
 from larm.engine.calibration import USUAL_TOLERANCE
 from larm.files import PathLike
-from larm.labels import NO_LABEL, encode_any
+from larm.labels import LabelSets, matched, one_column
 from larm.model.model import Model
 from larm.model.request import Request
 from larm.model.verdicts import Verdicts
-from larm.settings import ReaderSettings, settings_for
-from larm.training.teaching.teacher import Teacher
-from larm.training.train import ClassWeight, train
+from larm.outside.answer_file import IfChanged
+from larm.settings import ReaderSettings
+from larm.training.estimator import Estimator
+from larm.training.options import ClassWeight, IgnoreLength
+from larm.training.train import Given
 
 
-class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class Classifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     """A classifier of raw texts that stops reading once it is sure.
 
     Args:
         reader: A reader's name, or its settings, such as `larm.Evidence(max_size="2MB")`.
         tolerance: The largest share of texts that stopping may answer wrongly when the whole text
-            would have been answered rightly. None reads whole texts, and
-            leaves `model_` with 0.01. A change needs no new `fit`.
-        ignore_length: Train on texts cropped so that length says nothing about the class.
+            would have been answered rightly. None reads whole texts, and leaves `model_` with
+            0.01. A change needs no new `fit`.
+        ignore_length: Train on texts cropped so that length says nothing about the class. "auto"
+            does so where a model would rely on length. False is for a length that is a real signal.
+        classes: The exact classes. Rows with other labels are skipped. By default, spellings of
+            one label are merged, and placeholders such as "#N/A" skipped.
+        recall: For some labels, the share of their texts to find, as in `{"spam": 0.95}`.
         vectors: Pretrained word vectors: a GloVe or word2vec text file, or a Hugging Face model's
             name or folder. They help most when there are few rows.
         class_weight: None, "balanced", or a weight for each label.
@@ -39,6 +44,8 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         max_calls: The most texts sent to the teacher: by default 10,000 to a sentence-transformers
             model, and all to a function.
         answers: The file that keeps a function's answers; by default, one in the user's cache.
+        concurrency: How many calls a function gets at once, with one text in each.
+        if_changed: "stop", "reuse" or "ask", if the function has changed since it gave its answers.
         random_state: The same seed and data give the same model.
 
     Attributes:
@@ -51,22 +58,30 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         reader: str | ReaderSettings = "evidence",
         *,
         tolerance: float | None = None,
-        ignore_length: bool = False,
+        ignore_length: IgnoreLength = "auto",
+        classes: Iterable[Any] | None = None,
+        recall: Mapping[Any, float] | None = None,
         vectors: PathLike | None = None,
         class_weight: ClassWeight = None,
         teacher: Any = None,
         max_calls: int | None = None,
         answers: PathLike | None = None,
+        concurrency: int | None = None,
+        if_changed: IfChanged = "stop",
         random_state: int | np.random.RandomState | None = 0,
     ) -> None:
         self.reader = reader
         self.tolerance = tolerance
         self.ignore_length = ignore_length
+        self.classes = classes
+        self.recall = recall
         self.vectors = vectors
         self.class_weight = class_weight
         self.teacher = teacher
         self.max_calls = max_calls
         self.answers = answers
+        self.concurrency = concurrency
+        self.if_changed = if_changed
         self.random_state = random_state
 
     def fit(
@@ -87,21 +102,12 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             unlabelled: More texts, for the teacher or the model itself to label.
             validation: Texts and labels to measure and calibrate on, which are not trained on.
         """
-        state = check_random_state(self.random_state)
-        is_seed = isinstance(self.random_state, Integral)
-        self.model_ = train(
-            X,
-            y,
-            reader=self.reader,
+        self.model_ = self._train(
+            Given(X, y, sample_weight, unlabelled, validation),
+            self.classes,
             tolerance=self._own_tolerance(),
-            ignore_length=self.ignore_length,
-            vectors=self.vectors,
+            recall=self.recall,
             class_weight=self.class_weight,
-            sample_weight=sample_weight,
-            unlabelled=unlabelled,
-            validation=validation,
-            teacher=Teacher(self.teacher, self.max_calls, self.answers),
-            seed=self.random_state if is_seed else state.randint(2**31 - 1),  # type: ignore[arg-type]
         )
         self.classes_ = self.model_.classes.copy()
         return self
@@ -115,14 +121,13 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def score(self, X: Iterable[str], y: Iterable[Any], sample_weight: Any = None) -> float:
         """The share of texts that get the right label, or exactly the right set of labels."""
-        check_is_fitted(self)
-        if self.model_.contents.decision.target == "label":
-            return float(super().score(X, y, sample_weight))
-        names, codes = encode_any(y, are_all_classes=False)
-        truth = [set(names[row[row != NO_LABEL]].tolist()) for row in codes.reshape(len(codes), -1)]
-        check_consistent_length(answers := self.predict(X), truth)
-        is_right = [set(given) == true for given, true in zip(answers, truth, strict=True)]
-        return float(np.average(is_right, weights=sample_weight))
+        answers, labels = self.predict(X), one_column(y, "labels")
+        labels = labels if hasattr(labels, "__len__") else list(labels)
+        check_consistent_length(answers, labels, sample_weight)
+        truth, rows = matched(labels, self.classes_)
+        is_right = truth.errors(LabelSets.of(answers[rows]).among(truth.classes)) == 0
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(np.average(is_right, weights=weights))
 
     def predict_proba(self, X: Iterable[str]) -> Floats:
         return self._classify(X).probabilities
@@ -139,23 +144,6 @@ class Classifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         check_is_fitted(self)
         calibration = self.model_.contents.calibration.with_tolerance(self._own_tolerance())
         Model(replace(self.model_.contents, calibration=calibration)).save(path)
-
-    def set_params(self, **params: Any) -> Self:
-        if any(name.startswith("reader__") for name in params):  # A name has no settings to set.
-            params["reader"] = replace(settings_for(params.get("reader", self.reader)))
-        super().set_params(**params)
-        return self
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        """An earlier version's pickle lacks the parameters that came later."""
-        super().__setstate__(vars(Classifier()) | state)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.string = True
-        tags.input_tags.one_d_array = True
-        tags.input_tags.two_d_array = False
-        return tags
 
     def _classify(self, texts: Iterable[str]) -> Verdicts:
         check_is_fitted(self)

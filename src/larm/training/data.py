@@ -1,4 +1,4 @@
-"""A training set, and its folds for honest held-out results."""
+"""A training set, its folds for honest held-out results, and what a fit to it gives."""
 
 import copy
 from collections.abc import Sequence
@@ -7,31 +7,61 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from larm.arrays import Array, Bools, Floats, Ints
-from larm.engine.decisions import BestClass, Decision
+from larm.engine.decisions import Decision
 from larm.engine.held_out import HeldOut
 from larm.engine.protocol import Reader
-from larm.text.texts import Texts, joined
+from larm.engine.running import whole_text_scores
+from larm.labels import LabelSets
+from larm.model.sketch import Sketch
+from larm.tasks import thread_count
+from larm.text.texts import Texts, as_texts, joined
 from larm.text.tokenizer import Corpus, find_originals, tokenize
 from larm.training.vectors.table import WordVectors
+
+NO_TEXTS = as_texts([])
 
 
 class TrainingSet(NamedTuple):
     texts: Texts
     corpus: Corpus  # their words
-    labels: Ints  # positions among the classes
-    weights: Floats  # positive, with a mean of 1
+    label_sets: LabelSets  # Of scores, these are bands.
+    weights: Floats  # positive
     originals: Ints  # for each row, the first of its copies
-    classes: Array
-    vectors: WordVectors | None
-    # (texts, width), padded with NO_LABEL, if a text may have several. `labels` only deals folds.
-    label_sets: Ints | None = None
-    # Where each row was among the user's, of which some have no weight.
-    given_rows: Ints = np.empty(0, np.int64)
-    is_cropped: bool = False  # If so, the model will meet longer texts than these.
+    scores: Floats | None = None
+    vectors: WordVectors | None = None
+    ignores_length: bool = False  # whether the texts were cropped, or the scores adjusted
+
+    @classmethod
+    def of(cls, texts: Texts, labels: LabelSets, weights: Floats | None = None) -> Self:
+        corpus, weights = tokenize(texts), np.ones(len(texts)) if weights is None else weights
+        return cls(texts, corpus, labels, weights, find_originals(corpus))
+
+    @property
+    def classes(self) -> Array:
+        return self.label_sets.classes
+
+    @property
+    def labels(self) -> Ints:
+        """Each text's one class."""
+        return self.label_sets.single
 
     @property
     def truth(self) -> Ints:
-        return self.labels[:, None] if self.label_sets is None else self.label_sets
+        return self.label_sets.codes
+
+    @property
+    def lengths(self) -> Ints:
+        return np.diff(self.corpus.starts)
+
+    @property
+    def standard_scores(self) -> Floats:
+        return self.standardised(self.scores)
+
+    def standardised(self, scores: Floats | None) -> Floats:
+        """In standard deviations from this set's mean. Empty if there are none."""
+        if scores is None or self.scores is None:
+            return np.empty(0)
+        return (scores - self.scores.mean()) / (self.scores.std() or 1)
 
     def shares(self, rows: Ints | slice = slice(None)) -> Floats:
         """Of these rows' weight, what each class is on."""
@@ -41,22 +71,37 @@ class TrainingSet(NamedTuple):
 
     def take(self, rows: Ints) -> "TrainingSet":
         """Some rows, each counted as an original."""
-        texts = self.texts[rows]
-        columns = tokenize(texts), self.labels[rows], self.weights[rows], np.arange(len(rows))
-        sets = None if self.label_sets is None else self.label_sets[rows]
-        return TrainingSet(
-            texts, *columns, self.classes, self.vectors, sets, is_cropped=self.is_cropped
+        return self.with_texts(self.texts[rows])._replace(
+            label_sets=self.label_sets[rows],
+            weights=self.weights[rows],
+            originals=np.arange(len(rows)),
+            scores=None if self.scores is None else self.scores[rows],
         )
+
+    def with_texts(self, texts: Texts) -> "TrainingSet":
+        return self._replace(texts=texts, corpus=tokenize(texts))
+
+    def with_labels(self, labels: Ints, classes: Array) -> "TrainingSet":
+        return self._replace(label_sets=LabelSets.from_positions(labels, classes))
 
 
 class Fit(NamedTuple):
     reader: Reader
-    held_out: list[HeldOut]
-    choices: dict[str, Any]  # the settings that validation chose
-    decision: Decision = BestClass()
-    # Unlabelled texts, and rows of them that set the stops in place of the held-out ones.
-    unlabelled: Texts | None = None
+    held_out: list[HeldOut]  # rows of the training set
+    choices: dict[str, Any]  # the settings that those rows chose
+    decision: Decision | None = None  # if the reader brings its own
+    sketch: Sketch = Sketch()  # of what it was fitted to beyond the training set
+    shares: Floats | None = None  # of the classes, if the training set is only a sample
+    # Rows of the unlabelled texts that set the stops in place of the held-out ones.
     for_stopping: Sequence[HeldOut] = ()
+    unlabelled: dict[str, Any] | None = None  # what was made of those texts
+
+
+def held_out_scores(held_out: Sequence[HeldOut], texts: Texts, classes: int) -> tuple[Floats, Ints]:
+    """Each whole text's scores from its own reader, and their rows."""
+    threads = thread_count(None)
+    scores = [whole_text_scores(reader, texts[rows], classes, threads) for reader, rows in held_out]
+    return np.concatenate(scores), np.concatenate([rows for _, rows in held_out])
 
 
 def new_rows(texts: Texts, *seen: Texts) -> Ints:
@@ -72,7 +117,9 @@ class Folds:
         original = data.originals
         self._is_original = original == np.arange(len(original))
         shuffled = rng.permutation(np.flatnonzero(self._is_original))
-        dealt = shuffled[np.argsort(data.labels[shuffled], kind="stable")]
+        counts = np.append(data.label_sets.counts, np.inf)
+        rarest = data.truth[np.arange(len(original)), counts[data.truth].argmin(axis=1)].clip(0)
+        dealt = shuffled[np.argsort(rarest[shuffled], kind="stable")]
         fold_of = np.empty(len(original), np.int64)
         fold_of[dealt] = np.arange(len(dealt)) % count
         self._fold_of = fold_of[original]

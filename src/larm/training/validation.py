@@ -1,19 +1,23 @@
 """A user's own held-out rows, which take the place of the folds."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from larm.arrays import Ints
 from larm.engine.held_out import Truth
-from larm.errors import InputError, InputTypeError, warn
-from larm.labels import NO_LABEL, one_column
-from larm.model.recalibration import truth_among
+from larm.errors import InputError, InputTypeError, notice
+from larm.labels import matched, one_column
 from larm.text.texts import Texts, as_texts
 from larm.training.data import TrainingSet, new_rows
+from larm.training.scores import as_scores
 
 
-class Given(NamedTuple):
+class Pair(NamedTuple):
     texts: Texts
-    labels: list[Any]
+    answers: list[Any]  # labels or scores, as given
 
 
 class Validation(NamedTuple):
@@ -22,35 +26,55 @@ class Validation(NamedTuple):
     rows: Ints  # those that count
 
 
-def check_validation(given: Any) -> Given | None:
+@contextmanager
+def errors_about(name: str) -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        raise type(error)(f"{name}: {error}") from None
+
+
+def check_validation(given: Any) -> Pair | None:
     if given is None:
         return None
     if not isinstance(given, tuple | list) or len(given) != 2 or isinstance(given[0], str):
         raise InputTypeError(f"validation must be a pair, (texts, labels), not {given!r:.40}")
-    try:
+    with errors_about("validation"):
         texts, labels = as_texts(given[0]), one_column(given[1], "labels")
-    except InputError as error:
-        raise type(error)(f"validation: {error}") from None
     if not len(texts):
         raise InputError("validation has no rows: give some, or leave it out")
     labels = labels.to_pylist() if hasattr(labels, "to_pylist") else list(labels)
     if len(labels) != len(texts):
         raise InputError(f"validation has {len(texts):,} texts but {len(labels):,} labels")
-    return Given(texts, labels)
+    return Pair(texts, labels)
 
 
-def validation_for(data: TrainingSet, trained_on: Texts, given: Given) -> Validation:
-    try:
-        truth = truth_among(data.classes, given.labels, len(given.texts))
-    except InputError as error:
-        raise type(error)(f"validation: {error}") from None
-    if data.label_sets is None and (truth.labels.shape[1] > 1 or NO_LABEL in truth.labels):
-        raise InputError(
-            "some validation texts have several labels or none, but each training text has one"
-        )
-    rows = new_rows(given.texts, trained_on)
-    if not len(rows):
+def validation_for(data: TrainingSet, trained_on: Texts, given: Pair) -> Validation:
+    with errors_about("validation"):
+        truth, kept = _labels(data, given) if data.scores is None else _scores(given)
+    texts = given.texts[kept]
+    if not len(rows := new_rows(texts, trained_on)):
         raise InputError("every validation text is also a training text: give others")
-    if copies := len(new_rows(given.texts)) - len(rows):
-        warn(f"{copies:,} validation texts are also training texts, and do not count")
-    return Validation(given.texts, truth, rows)
+    if copies := len(new_rows(texts)) - len(rows):
+        notice(f"{copies:,} validation texts are also training texts, and do not count")
+    return Validation(texts, Truth(truth, np.ones(len(texts))), rows)
+
+
+def _labels(data: TrainingSet, given: Pair) -> tuple[Any, Ints]:
+    """A label that the model lacks gets the position after its classes: always an error."""
+    (labels, kept), classes = matched(given.answers, data.classes), len(data.classes)
+    if not labels.counts[:classes].any():
+        raise InputError(
+            f"the model has none of these labels, such as {given.answers[0]!r:.40}; its own are "
+            f"like {data.classes.item(0)!r:.40}"
+        )
+    if not data.label_sets.are_lists and (labels.sizes != 1).any():
+        raise InputError("some texts have several labels or none, but each training text has one")
+    return labels.codes.clip(max=classes), kept
+
+
+def _scores(given: Pair) -> tuple[Any, Ints]:
+    scores, kept = as_scores(given.answers)
+    if len(np.unique(scores[kept])) < 2:
+        raise InputError("the texts need different scores, to set the model's scale by")
+    return scores[kept, None], kept

@@ -8,15 +8,14 @@ from larm.arrays import Floats, Ints, prefixed
 from larm.engine.decisions import Alarms
 from larm.engine.held_out import HeldOut
 from larm.engine.probabilities import fit_temperature
-from larm.engine.running import whole_text_scores
 from larm.engine.thresholds import alarm_thresholds, rows_needed
 from larm.errors import InputError, warn
 from larm.labels import LabelMatcher
 from larm.readers.evidence import EvidenceReader
 from larm.readers.watch import HOP, WatchReader
 from larm.settings import Watch, options
-from larm.tasks import Progress, thread_count
-from larm.training.data import Fit, Folds, TrainingSet
+from larm.tasks import Progress
+from larm.training.data import Fit, Folds, TrainingSet, held_out_scores
 from larm.training.evidence.choosing import choose
 from larm.training.evidence.fitter import Fitter, blank_reader
 from larm.training.evidence.trainer import CrossFit, cross_fit, new_fitter, new_folds
@@ -29,7 +28,7 @@ def fit(data: TrainingSet, settings: Watch, rng: np.random.Generator, progress: 
     alarms = Alarms(_watched(data, settings), float(settings.false_alarms))
     progress("Counting words", 0, 0)
     watched, (folds, used) = np.array(alarms.watched), new_folds(data, rng)
-    if not np.diff(data.corpus.starts)[~np.isin(data.labels, watched)].any():
+    if not data.lengths[~np.isin(data.labels, watched)].any():
         raise InputError("every unwatched text is empty: add texts that should raise no alarm")
     windows = choose_windows(data, alarms.watched, folds, rng, progress)
     final, by_fold, choices = _cross_fit(
@@ -50,12 +49,8 @@ def fit(data: TrainingSet, settings: Watch, rng: np.random.Generator, progress: 
         return final, [HeldOut(by_fold[fold], folds.held_out(fold)) for fold in used]
 
     zeros = np.zeros(len(watched), np.float32)
-    held_out, threads = readers(zeros, zeros)[1], thread_count(None)
-    rows = np.concatenate([part.rows for part in held_out])
-    scores = np.vstack(
-        [whole_text_scores(r, data.texts[at], len(data.classes), threads) for r, at in held_out]
-    )
-    lengths = np.diff(data.corpus.starts)[rows]
+    scores, rows = held_out_scores(readers(zeros, zeros)[1], data.texts, len(data.classes))
+    lengths = data.lengths[rows]
     thresholds, stretch = _thresholds(scores[:, watched], data.labels[rows], lengths, alarms)
     scores[:, watched] -= thresholds
     jumps = _jumps(scores, data.labels[rows], data.weights[rows], watched)
@@ -94,8 +89,8 @@ def _fit_unwatched(
     if len(unwatched) == 1:
         return [blank_reader()] * (1 + len(used))
     rows = np.flatnonzero(np.isin(data.labels, unwatched))
-    others = data.take(rows)._replace(
-        labels=unwatched.searchsorted(data.labels[rows]), classes=data.classes[unwatched]
+    others = data.take(rows).with_labels(
+        unwatched.searchsorted(data.labels[rows]), data.classes[unwatched]
     )
     final, by_fold, _ = _cross_fit(new_fitter(others), folds.of(rows), used, rng, progress)
     return [final, *by_fold]

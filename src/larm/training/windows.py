@@ -10,9 +10,10 @@ import numpy as np
 
 from larm.arrays import Floats, Ints
 from larm.engine.running import whole_text_scores
+from larm.labels import LabelSets
 from larm.readers.watch import HOP
 from larm.tasks import Progress, thread_count
-from larm.text.tokenizer import all_word_ends, tokenize
+from larm.text.tokenizer import all_word_ends
 from larm.training.data import Folds, TrainingSet
 from larm.training.evidence.choosing import Plan, fit_each
 from larm.training.evidence.fitter import Fitter, Method
@@ -69,16 +70,9 @@ def _all_windows(data: TrainingSet, watched: tuple[int, ...]) -> tuple[TrainingS
     )
     class_of = np.zeros(len(data.classes), np.int64)
     class_of[list(watched)] = 1 + np.arange(len(watched))
-    windows = TrainingSet(
-        texts,
-        tokenize(texts),
-        labels=class_of[data.labels[rows]],
-        weights=data.weights[rows],
-        originals=np.arange(len(rows)),
-        classes=np.arange(1 + len(watched)),
-        vectors=data.vectors,
-    )
-    return windows, rows
+    labels = LabelSets.from_positions(class_of[data.labels[rows]], np.arange(1 + len(watched)))
+    windows = TrainingSet.of(texts, labels, data.weights[rows])
+    return windows._replace(vectors=data.vectors), rows
 
 
 def _best_of_each(groups: Ints, values: Floats) -> Ints:

@@ -13,7 +13,9 @@ from larm.text.tokenizer import count_words
 from larm.training.lstm.network import without_denormals
 from larm.training.lstm.trainer import prepare
 from larm.training.lstm.trial import Trial
-from larm.training.train import training_set
+from larm.training.options import Options
+from larm.training.rows import training_set
+from larm.training.vectors.loading import load_vectors
 
 _NOISE = "\U000f0000"  # a private-use character: one word, which no text has
 _FEWEST, _MOST = 20, 100
@@ -89,10 +91,13 @@ def _plot_first_epoch(
     def measure() -> list[tuple[int, float, float]]:
         rate = runs.learning_rate(experiment, data)
         settings = lstm_settings(experiment, time_penalty=0, epochs=1)
-        prepared = training_set(*data.train, vectors=experiment.vectors)
-        task, _ = prepare(prepared, settings, np.random.default_rng(0))
-        trial, count = Trial(task, rate, weight_decay=0), len(task.train.lengths)
-        texts = task.train.take(np.arange(0, count, 1 + count // _CURVE_TEXTS))
+        prepared, _ = training_set(*data.train, Options())
+        if experiment.vectors is not None:
+            vectors = load_vectors(experiment.vectors, prepared.texts, prepared.corpus)
+            prepared = prepared._replace(vectors=vectors)
+        problem, _ = prepare(prepared, settings, np.random.default_rng(0))
+        trial, count = Trial(problem, rate, weight_decay=0), len(problem.train.lengths)
+        texts = problem.train.take(np.arange(0, count, 1 + count // _CURVE_TEXTS))
         curve = [(0, *trial.expect(texts))]
         with without_denormals():
             for step, batches in enumerate(trial.run(), 1):

@@ -6,16 +6,17 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Floats, Ints
-from larm.engine.running import whole_text_scores
+from larm.engine.held_out import HeldOut
 from larm.readers.evidence import EvidenceReader
 from larm.tasks import Progress, map_in_threads, thread_count
-from larm.training.data import Folds
+from larm.training.data import Folds, held_out_scores
+from larm.training.evidence.blending import squared_errors
 from larm.training.evidence.fitter import Fitter, Method
 from larm.training.evidence.quantising import MOST_DENSE_CLASSES
 
 MOST_THREADS = 4  # Each fit holds its own weights in memory.
 _VECTOR_SCALES = (0.5, 1.0, 2.0)
-_COSTS = (1.0, 0.3)
+_COSTS, _RIDGE_COST = (1.0, 0.3), 0.5
 _ROWS_TO_CHOOSE_ON, _MOST_SCORES = 4000, 8_000_000
 _MOST_CLASSES_TO_CHOOSE_FOR = 2000  # A fit's time grows with them.
 
@@ -55,25 +56,33 @@ def choose(
     On disk, characters take ten times the room, so for a sample of such data they must help.
     """
     data, has_grams = fitter.data, fitter.spellings is not None
-    may_use_bayes = data.label_sets is None and len(data.classes) <= MOST_DENSE_CLASSES
-    may_use_bayes &= not data.is_cropped  # Its lean to the common class adds up in a longer text.
+    if data.scores is not None:
+        search = _Search(Plan(fitter, Method("ridge blend", _RIDGE_COST)), folds, rng, progress)
+        if without_characters and is_sample:
+            search.try_plans([search.best._replace(fitter=without_characters)], -1)
+        if data.vectors is not None:
+            search.try_values("vector_scale", _VECTOR_SCALES, errors=0)
+        return search.best
+    may_use_bayes = not data.label_sets.are_lists and len(data.classes) <= MOST_DENSE_CLASSES
+    # Its lean to the common class adds up in a text that is longer than the crops.
+    may_use_bayes &= not data.ignores_length
     first = Method("svm and naive bayes" if may_use_bayes else "svm", _COSTS[0])
-    contest = _Contest(Plan(fitter, first if has_grams else Method()), folds, rng, progress)
+    search = _Search(Plan(fitter, first if has_grams else Method()), folds, rng, progress)
     if has_grams and len(data.classes) <= _MOST_CLASSES_TO_CHOOSE_FOR:
         if may_use_bayes:
-            contest.try_values("fit", ["svm", "naive bayes"])
-        if contest.best.method.fit != "naive bayes":
-            contest.try_values("cost", _COSTS[1:])
+            search.try_values("fit", ["svm", "naive bayes"])
+        if search.best.method.fit != "naive bayes":
+            search.try_values("cost", _COSTS[1:])
         if without_characters:
-            contest.try_plans(
-                [contest.best._replace(fitter=without_characters)], -1 if is_sample else 1
+            search.try_plans(
+                [search.best._replace(fitter=without_characters)], -1 if is_sample else 1
             )
-    if data.vectors is not None and contest.best.method.fit != "naive bayes":
-        contest.try_values("vector_scale", _VECTOR_SCALES, errors=0)
-    return contest.best
+    if data.vectors is not None and search.best.method.fit != "naive bayes":
+        search.try_values("vector_scale", _VECTOR_SCALES, errors=0)
+    return search.best
 
 
-class _Contest:
+class _Search:
     def __init__(
         self, plan: Plan, folds: Folds, rng: np.random.Generator, progress: Progress
     ) -> None:
@@ -92,16 +101,20 @@ class _Contest:
         jobs = [(plan, folds.without(fold)) for plan in plans for fold in used]
         readers = iter(fit_each(jobs, self._rng, self._progress, "Choosing the fit"))
         for plan in plans:
-            merits = np.concatenate([self._judge(next(readers), fold) for fold in used])
+            merits = self._judge([HeldOut(next(readers), folds.held_out(fold)) for fold in used])
             gains = merits - self._merits if len(self._merits) else np.ones(1)
             if gains.mean() > errors * gains.std() / np.sqrt(len(gains)):
                 self.best, self._merits = plan, merits
 
-    def _judge(self, reader: EvidenceReader, fold: int) -> Floats:
+    def _judge(self, held_out: list[HeldOut]) -> Floats:
+        """Each held-out row's merit."""
         data = self.best.fitter.data
-        rows = self._folds.held_out(fold)
-        rows = rows[:: 1 + len(rows) * len(data.classes) // _MOST_SCORES]
-        scores = whole_text_scores(reader, data.texts[rows], len(data.classes), threads=1)
+        step = 1 + len(held_out[0].rows) * len(data.classes) // _MOST_SCORES
+        if data.scores is not None:
+            rows = np.concatenate([rows for _, rows in held_out])
+            return -squared_errors(data, held_out) * data.weights[rows]
+        thinned = [HeldOut(reader, rows[::step]) for reader, rows in held_out]
+        scores, rows = held_out_scores(thinned, data.texts, len(data.classes))
         return _soft_accuracy(scores, data.truth[rows]) * data.weights[rows]
 
 

@@ -8,12 +8,15 @@ from larm.arrays import Array, Hashes, Ints
 from larm.native.compiler import helper, kernel, signed
 from larm.readers.evidence import pair_key
 from larm.text.hashing import place, scramble
-from larm.text.tokenizer import Corpus
+from larm.text.texts import as_texts
+from larm.text.tokenizer import Corpus, tokenize
 
 # The reader must answer well from an opening, so it trains on these shares of each text.
 OPENINGS = np.array([0.12, 0.35, 1.0])
-WORD, PAIR, GRAM = range(3)  # the kinds of feature
+KINDS = 3  # of feature
+WORD, PAIR, GRAM = range(KINDS)
 MIN_TEXTS_PER_PAIR = 2
+_SENTENCE_ENDS = '.!?)]"\u201d\u00bb\u3002\u0964\u061f'
 _ENTRY = np.dtype([("key", np.uint64), ("id", np.int32), ("last_text", np.int32)])
 
 
@@ -31,6 +34,14 @@ def extract(corpus: Corpus) -> Features:
     np.add.at(texts_with, features.ids, 1)
     kept = np.flatnonzero((features.kinds == WORD) | (texts_with >= MIN_TEXTS_PER_PAIR))
     return select(features, kept[np.argsort(-texts_with[kept], kind="stable")])
+
+
+def pairs_across_sentences(corpus: Corpus) -> Hashes:
+    """The keys of those whose first word ends a sentence."""
+    is_end = np.isin(corpus.words[:-1], tokenize(as_texts([_SENTENCE_ENDS])).words)
+    keys = np.empty(np.count_nonzero(is_end), np.uint64)
+    _pair_keys(corpus.words[:-1][is_end], corpus.words[1:][is_end], keys)
+    return keys
 
 
 def select(features: Features, kept: Ints) -> Features:
@@ -101,6 +112,12 @@ def _find(table: Array, key: np.uint64) -> int:
     while table[slot].key != key and table[slot].last_text != 0:
         slot = slot + 1 if slot + 1 < len(table) else 0
     return slot
+
+
+@kernel
+def _pair_keys(firsts: Hashes, seconds: Hashes, keys: Hashes) -> None:
+    for at in range(len(keys)):
+        keys[at] = pair_key(firsts[at], seconds[at])
 
 
 @kernel

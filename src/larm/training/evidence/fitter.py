@@ -10,20 +10,26 @@ from scipy.sparse import csr_array
 from larm.arrays import Floats, Hashes, Ints
 from larm.readers.evidence import STRIDES, EvidenceReader
 from larm.training.data import TrainingSet
-from larm.training.evidence import bayes, svm
-from larm.training.evidence.features import Features, select
+from larm.training.evidence import bayes, blending, svm
+from larm.training.evidence.features import Features, pairs_across_sentences, select
 from larm.training.evidence.pretrained import FeatureVectors
 from larm.training.evidence.quantising import MOST_DENSE_CLASSES, dense_rows, sparse_rows
-from larm.training.evidence.weighing import count_occurrences, is_frequent, weigh
+from larm.training.evidence.weighing import (
+    count_occurrences,
+    counts_by_class,
+    is_frequent,
+    masses_of,
+)
 
 # From so many words, the next stride is taken: asking less often saves more than the words cost.
 _LONGER_TEXTS = 40, 150
 _SHARE_FOR_VECTORS = 0.25  # of the budget: the commonest pretrained words, trained on or not
+_HALF = np.full(1, 0.5)  # the share that starts a bias at 0
 _BLEND = 0.05  # of naive Bayes in the SVM's weights, for features of mass 1
 
 
 class Method(NamedTuple):
-    fit: Literal["svm", "svm and naive bayes", "naive bayes"] = "svm"
+    fit: Literal["svm", "svm and naive bayes", "naive bayes", "ridge blend"] = "svm"
     cost: float = 0.7  # the SVM's C
     vector_scale: float = 0.0
 
@@ -57,20 +63,24 @@ class Fitter:
         vocabulary, data = self.vocabulary(rows, method), self.data
         features = select(self.features, vocabulary.kept)
         features = features._replace(bounds=features.bounds[rows])
-        examples = self.examples(features, data.truth[rows], data.weights[rows], vocabulary, method)
+        scores = None if data.scores is None else data.scores[rows]
+        examples = self.examples(
+            features, data.truth[rows], data.weights[rows], vocabulary, method, scores
+        )
         return self.reader(svm.InMemory(examples), data.shares(rows), vocabulary, method, rng)
 
     def vocabulary(self, rows: Ints, method: Method) -> Vocabulary:
         features, data = self.features, self.data
         counts = count_occurrences(features, rows)
-        is_known = is_frequent(features, counts)
-        masses = weigh(features, rows, data.truth, len(data.classes), is_known)
-        return self.most_useful(counts, masses, method)
+        by_class = counts_by_class(features, rows, data.truth, len(data.classes))
+        return self.most_useful(counts, masses_of(features, counts, len(rows), by_class), method)
 
     def most_useful(self, counts: Ints, masses: Floats, method: Method) -> Vocabulary:
         features = self.features
         vectors = self.vectors if method.vector_scale else self.vectors.emptied()
         masses *= is_frequent(features, counts) | (vectors.rows >= 0)
+        if self.data.scores is not None:  # Else a text that is repeated would gain a feature.
+            masses[np.isin(features.keys, pairs_across_sentences(self.data.corpus))] = 0
         is_reserved = (vectors.rows >= 0) & (
             vectors.rows < _SHARE_FOR_VECTORS * self.budget.features
         )
@@ -94,6 +104,7 @@ class Fitter:
         weights: Floats,
         vocabulary: Vocabulary,
         method: Method,
+        scores: Floats | None = None,
     ) -> svm.Examples:
         """For texts whose features are numbered as in the vocabulary."""
         costs = method.cost * np.array(self.openings)
@@ -105,6 +116,7 @@ class Fitter:
             starts,
             ends,
             labels=np.repeat(truth.astype(np.int32), len(used), axis=0),
+            scores=np.repeat(self.data.standardised(scores), len(used)).astype(np.float32),
             costs=np.outer(weights, costs[used]).ravel().astype(np.float32),
             dense=vocabulary.vectors.sums(features.ids, starts, ends, masses),
             norms=svm.norms_of(features.ids, starts, ends, masses),
@@ -118,10 +130,10 @@ class Fitter:
         method: Method,
         rng: np.random.Generator,
     ) -> EvidenceReader:
-        _, keys, masses, usual_mass, vectors, spellings = vocabulary
+        kept, keys, masses, usual_mass, vectors, spellings = vocabulary
         classes, bias = len(shares), np.zeros(len(shares), np.float32)
         # Of two classes, one against the rest is the other against the rest, negated.
-        is_mirrored = classes == 2 and self.data.label_sets is None
+        is_mirrored = classes == 2 and not self.data.label_sets.are_lists
 
         def solved() -> Iterator[Floats]:
             for first in range(is_mirrored, classes, svm.BLOCK):
@@ -137,7 +149,16 @@ class Fitter:
         def folded(values: Floats) -> Floats:
             return values if spellings is None else values + spellings @ values
 
-        if classes > MOST_DENSE_CLASSES:
+        if method.fit == "ridge blend":
+            ridge, _, dense = svm.solve(parts, masses, range(1), _HALF, vectors.units.shape[1], rng)
+            vectors.fold(dense, into=ridge)
+            kinds, classes = self.features.kinds[kept], blending.COMPONENTS
+            weights = blending.components(ridge[:, 0], masses, kinds, parts, method.cost)
+            tensors, bias = (
+                dense_rows(keys, folded(masses), folded(weights)),
+                np.zeros(classes, np.float32),
+            )
+        elif classes > MOST_DENSE_CLASSES:
             most_per_class = self.budget.entries / classes
             tensors = sparse_rows(keys, folded(masses), map(folded, solved()), most_per_class)
         else:
@@ -152,7 +173,7 @@ class Fitter:
             tensors = dense_rows(keys, folded(masses), folded(weights))
         if spellings is not None:
             tensors["has_grams"] = np.ones(1, np.uint8)
-        length = np.median(np.diff(self.data.corpus.starts))
+        length = np.median(self.data.lengths)
         stride = np.array([STRIDES[np.searchsorted(_LONGER_TEXTS, length, side="right")]])
         return EvidenceReader(tensors | {"bias": bias, "stride": stride}, classes)
 

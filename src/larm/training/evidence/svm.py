@@ -1,7 +1,8 @@
 """A linear SVM, one class against the rest, by dual coordinate descent (Hsieh et al. 2008).
 
 This is LIBLINEAR's method for the squared hinge loss. Here one pass serves a block of classes, and
-the openings of a text share its list of features, so no matrix is built.
+the openings of a text share its list of features, so no matrix is built. Given scores in place of
+labels, the same steps without the hinge are ridge regression.
 """
 
 from collections.abc import Iterable, Iterator
@@ -29,6 +30,7 @@ class Examples(NamedTuple):
     starts: Ints
     ends: Ints
     labels: Ints  # (examples, width), padded with NO_LABEL
+    scores: Floats  # (examples,), or none at all
     costs: Floats  # the SVM's C, for each example
     dense: Floats  # (examples, dimensions): further features, as they are; there may be none
     norms: Floats  # (examples, 2): 1 / sqrt(mass), and the squared length after that scaling
@@ -166,12 +168,15 @@ def _descend(
             for label in range(len(bias)):
                 sums[label] += dense[dimension] / scale * dense_weights[dimension, label]
         own, moves, step = duals[example], 0, one / curvature
+        goal, least = one, zero
+        if len(examples.scores):
+            signs[0], goal, least = one, examples.scores[example], np.float32(-np.inf)
         for label in range(len(bias)):
             gradient = (
-                signs[label] * (sums[label] * scale + bias[label]) - one + softness * own[label]
+                signs[label] * (sums[label] * scale + bias[label]) - goal + softness * own[label]
             )
             wanted = -gradient * step
-            change = wanted if wanted > -own[label] else -own[label]
+            change = wanted if wanted > least - own[label] else least - own[label]
             own[label] += change
             bias[label] += signs[label] * change * np.float32(_BIAS_MASS)
             sums[label] = signs[label] * change * scale

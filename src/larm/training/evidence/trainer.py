@@ -26,12 +26,14 @@ FOLDS = 5
 _MOST_HELD_OUT, _MOST_HELD_OUT_IF_SPARSE = 100_000, 20_000
 _MOST_FEATURES, _MOST_BYTES = 200_000, 50_000_000  # by default
 _ENTRIES_PER_CLASS = 2500  # of sparse rows. Only large training sets gain from more.
-# Beyond these, the SVM's cost falls with the root of the rows. The features grow no further, and at
-# a fixed cost millions of rows outweigh the penalty that keeps wrong labels from being learnt.
-_MANY_ROWS, _MANY_ROWS_OF_A_CLASS = 100_000, 1000
+# At a fixed cost, many rows outweigh the penalty that keeps wrong labels from being learnt. Beyond
+# these the SVM's cost falls with the root of the rows, and from five times as many, in proportion:
+# the features grow no further, so more rows then only make the same fit more exact.
+_MANY_ROWS, _MANY_ROWS_OF_A_CLASS, _FAR_MORE = 100_000, 1000, 5
 _OPENINGS, WHOLE_TEXTS = (0.2, 0.4, 1.0), (0.0, 0.0, 1.0)
 # In words. The opening of a short text misleads, and longer texts need characters only if few.
 _SHORT_TEXT, _MEDIUM_TEXT, _FEW_WORDS = 30, 100, 300_000
+_WORDS_FOR_STYLE = 4_000_000  # With more, characters take gigabytes.
 
 
 class CrossFit(NamedTuple):
@@ -63,21 +65,27 @@ def plan_for(
     rows: int | None = None,
 ) -> Plan:
     """If the data is only a sample, `rows` is the number in all."""
-    rows = rows or len(data.labels)
+    rows = rows or len(data.texts)
     progress("Counting words", 0, 0)
     fitter, other = usual_fitter(data, settings, rows), None
     if settings.characters == "auto" and fitter.spellings is not None:
         other = new_fitter(data, in_bytes(settings.max_size), fitter.openings, False, rows)
-    fitter, method = choose(fitter, other, folds, rng, progress, is_sample=rows > len(data.labels))
+    fitter, method = choose(fitter, other, folds, rng, progress, is_sample=rows > len(data.texts))
     excess = max(1, rows / max(_MANY_ROWS, _MANY_ROWS_OF_A_CLASS * len(data.classes)))
-    return Plan(fitter, method._replace(cost=round(method.cost / excess**0.5, 4)))
+    cost = method.cost / (excess * max(1, excess / _FAR_MORE)) ** 0.5
+    return Plan(fitter, method._replace(cost=float(f"{cost:.3g}")))
 
 
 def usual_fitter(data: TrainingSet, settings: Evidence, rows: int | None = None) -> Fitter:
     """For texts of this length and number."""
-    length, is_auto = np.median(np.diff(data.corpus.starts)), settings.characters == "auto"
+    length, is_auto = np.median(data.lengths), settings.characters == "auto"
     may_need_them = length <= (_MEDIUM_TEXT if len(data.corpus.words) < _FEW_WORDS else _SHORT_TEXT)
     openings = WHOLE_TEXTS if length <= _SHORT_TEXT else _OPENINGS
+    if data.scores is not None:  # A score often lies in style, which characters show at any length.
+        openings, may_need_them = (
+            WHOLE_TEXTS,
+            may_need_them or len(data.corpus.words) < _WORDS_FOR_STYLE,
+        )
     characters = bool(may_need_them if is_auto else settings.characters)
     return new_fitter(data, in_bytes(settings.max_size), openings, characters, rows)
 
@@ -91,7 +99,7 @@ def new_fitter(
 ) -> Fitter:
     budget = _budget_within(_MOST_BYTES if max_size is None else max_size, data.classes)
     if max_size is None:
-        words = len(data.corpus.words) * (rows or len(data.labels)) // len(data.labels)
+        words = len(data.corpus.words) * (rows or len(data.texts)) // len(data.texts)
         entries = max(_ENTRIES_PER_CLASS * len(data.classes), 2 * words)
         budget = Budget(min(budget.features, _MOST_FEATURES), min(budget.entries, entries))
     (features, vectors), spellings = attach(extract(data.corpus), data.vectors), None
@@ -104,7 +112,7 @@ def new_fitter(
 def new_folds(data: TrainingSet, rng: np.random.Generator) -> tuple[Folds, range]:
     """The folds, and those of them that are held out in turn."""
     most = _MOST_HELD_OUT if len(data.classes) <= MOST_DENSE_CLASSES else _MOST_HELD_OUT_IF_SPARSE
-    folds = Folds(data, max(FOLDS, -(-len(data.labels) // most)), rng)
+    folds = Folds(data, max(FOLDS, -(-len(data.texts) // most)), rng)
     return folds, folds.enough_for(most)
 
 

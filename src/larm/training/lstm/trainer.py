@@ -21,14 +21,14 @@ from larm.training.data import Fit, Folds, TrainingSet
 from larm.training.lstm.batches import Sequences
 from larm.training.lstm.network import best_device, without_denormals
 from larm.training.lstm.text_network import build_lexicon
-from larm.training.lstm.trial import Task, Trial
+from larm.training.lstm.trial import Problem, Trial
 
 
 class Checkpoint:
-    def __init__(self, task: Task) -> None:
-        path = task.settings.checkpoint
+    def __init__(self, problem: Problem) -> None:
+        path = problem.settings.checkpoint
         self._path = None if path is None else Path(path)
-        self._fingerprint = _fingerprint(task) if self._path else ""
+        self._fingerprint = _fingerprint(problem) if self._path else ""
 
     def load(self) -> dict[str, Any] | None:
         """What `save` was last given in a run with the same data, settings and seed."""
@@ -52,10 +52,10 @@ class Checkpoint:
                 torch.save({"larm_checkpoint": self._fingerprint, "state": state}, file)
 
 
-def _fingerprint(task: Task) -> str:
-    settings = replace(task.settings, checkpoint=None)
-    digest = sha256(repr((settings, task.seed, best_device())).encode())
-    for array in (*task.train, *task.validation, task.lexicon.vectors):
+def _fingerprint(problem: Problem) -> str:
+    settings = replace(problem.settings, checkpoint=None)
+    digest = sha256(repr((settings, problem.seed, best_device())).encode())
+    for array in (*problem.train, *problem.validation, problem.lexicon.vectors):
         digest.update(np.ascontiguousarray(array).data)
     return digest.hexdigest()
 
@@ -67,15 +67,15 @@ _SECONDS_BETWEEN_SAVES = 60
 
 
 def fit(data: TrainingSet, settings: LSTM, rng: np.random.Generator, progress: Progress) -> Fit:
-    task, calibration_rows = prepare(data, settings, rng)
+    problem, calibration_rows = prepare(data, settings, rng)
     with without_denormals():
-        trial, choices = _search(task, progress)
+        trial, choices = _search(problem, progress)
     reader = trial.model.to_reader()
     return Fit(reader, [HeldOut(reader, calibration_rows)], choices)
 
 
-def prepare(data: TrainingSet, settings: LSTM, rng: np.random.Generator) -> tuple[Task, Ints]:
-    """The task, and the rows that it leaves for calibration."""
+def prepare(data: TrainingSet, settings: LSTM, rng: np.random.Generator) -> tuple[Problem, Ints]:
+    """The problem, and the rows that it leaves for calibration."""
     folds = Folds(data, _FOLDS, rng)
     train_rows, (words, starts) = folds.without(_VALIDATION, _CALIBRATION), data.corpus
     lengths = np.diff(starts)
@@ -94,17 +94,19 @@ def prepare(data: TrainingSet, settings: LSTM, rng: np.random.Generator) -> tupl
         validation = validation._replace(
             lengths=shared_lengths(validation.lengths, validation.labels)
         )
-    task = Task(settings, lexicon, len(data.classes), train, validation, int(rng.integers(2**31)))
-    return task, folds.held_out(_CALIBRATION)
+    problem = Problem(
+        settings, lexicon, len(data.classes), train, validation, int(rng.integers(2**31))
+    )
+    return problem, folds.held_out(_CALIBRATION)
 
 
-def _search(task: Task, progress: Progress) -> tuple[Trial, dict[str, float]]:
+def _search(problem: Problem, progress: Progress) -> tuple[Trial, dict[str, float]]:
     """The trial that validates best, and its settings."""
-    settings, checkpoint = task.settings, Checkpoint(task)
+    settings, checkpoint = problem.settings, Checkpoint(problem)
     candidates = list(product(options(settings.learning_rate), options(settings.weight_decay)))
     search: dict[str, Any] = checkpoint.load() or {"scores": [], "best": None, "trial": None}
     for rate, decay in candidates[len(search["scores"]) :]:
-        trial, saved_at = Trial(task, rate, decay), time.monotonic()
+        trial, saved_at = Trial(problem, rate, decay), time.monotonic()
         if search["trial"]:
             trial.restore(search["trial"])
         name = f"Trial {len(search['scores']) + 1} of {len(candidates)}"
@@ -121,6 +123,6 @@ def _search(task: Task, progress: Progress) -> tuple[Trial, dict[str, float]]:
         search |= {"scores": [*search["scores"], score], "trial": None}
         checkpoint.save(search)
     rate, decay = candidates[int(np.argmax(search["scores"]))]
-    best = Trial(task, rate, decay)
+    best = Trial(problem, rate, decay)
     best.model.load_state_dict(search["best"])
     return best, {"learning_rate": rate, "weight_decay": decay}

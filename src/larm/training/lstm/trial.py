@@ -22,7 +22,7 @@ _WARM_UP_STEPS = 400  # A small set has few steps in an epoch, and starts on a p
 _PENALTY_PER_TEXT = 0.2
 
 
-class Task(NamedTuple):
+class Problem(NamedTuple):
     settings: LSTM
     lexicon: Lexicon
     classes: int
@@ -48,25 +48,25 @@ class Position:
 
 
 class Trial:
-    def __init__(self, task: Task, learning_rate: float, weight_decay: float) -> None:
-        settings = task.settings
-        sizes = task.lexicon.vectors.shape[1], settings.hidden, max(1, settings.agent_hidden)
-        network = Network(*sizes, task.classes, task.seed)
+    def __init__(self, problem: Problem, learning_rate: float, weight_decay: float) -> None:
+        settings = problem.settings
+        sizes = problem.lexicon.vectors.shape[1], settings.hidden, max(1, settings.agent_hidden)
+        network = Network(*sizes, problem.classes, problem.seed)
         # The untrained Agent reads about a whole text, so that every position gets a gradient.
-        asks = float(task.train.lengths.mean()) * (1 - settings.exploration)
+        asks = float(problem.train.lengths.mean()) * (1 - settings.exploration)
         torch.nn.init.constant_(network.get_parameter("agent.2.bias"), -math.log(max(asks, 1)))
         if not settings.agent_hidden:  # One stop score for all words passes no threshold.
             for parameter in network.agent.parameters():
                 parameter.requires_grad_(False).zero_()
-        self.task, self.device = task, best_device()
-        self.model = TextNetwork(task.lexicon, network).to(self.device)
+        self.problem, self.device = problem, best_device()
+        self.model = TextNetwork(problem.lexicon, network).to(self.device)
         self.position, self.best_weights = Position(), self.model.state_dict()
-        self._generator = torch.Generator(self.device).manual_seed(task.seed)
+        self._generator = torch.Generator(self.device).manual_seed(problem.seed)
         # Adam's own decay is added to the gradient. It would erase the vectors of rare words.
         decayed = {"params": network.parameters(), "weight_decay": weight_decay}
         groups: list[dict[str, Any]] = [decayed, {"params": [self.model.learned]}]
         self._optimizer = torch.optim.Adam(groups, learning_rate, fused=True)
-        usual_penalty = _PENALTY_PER_TEXT / float(task.train.lengths.mean())
+        usual_penalty = _PENALTY_PER_TEXT / float(problem.train.lengths.mean())
         self._penalty = usual_penalty if settings.time_penalty is None else settings.time_penalty
 
     def run(self) -> Iterator[int]:
@@ -74,14 +74,14 @@ class Trial:
 
         Yields the number of batches in an epoch after each step, when the state can be saved.
         """
-        task, position = self.task, self.position
-        while position.epoch < task.settings.epochs:
-            if position.epochs_without_gain >= task.settings.patience:
+        problem, position = self.problem, self.position
+        while position.epoch < problem.settings.epochs:
+            if position.epochs_without_gain >= problem.settings.patience:
                 break
-            rng = np.random.default_rng([task.seed, position.epoch])
-            batches = task.train.shuffled(task.settings.batch_size, rng)
+            rng = np.random.default_rng([problem.seed, position.epoch])
+            batches = problem.train.shuffled(problem.settings.batch_size, rng)
             for rows in batches[position.batch :]:
-                self._step(task.train.batch(rows, self.device))
+                self._step(problem.train.batch(rows, self.device))
                 position.batch, position.steps = position.batch + 1, position.steps + 1
                 if position.batch == len(batches):
                     self._end_epoch()
@@ -91,7 +91,7 @@ class Trial:
     @torch.no_grad()
     def expect(self, texts: Sequences) -> Expectation:
         accuracy = steps = 0.0
-        for batch in texts.in_order_of_length(4 * self.task.settings.batch_size, self.device):
+        for batch in texts.in_order_of_length(4 * self.problem.settings.batch_size, self.device):
             log_stops, logits = self._forward(batch, is_training=False)
             accuracy += float(
                 objective.expected_accuracy(log_stops, logits, batch.labels) @ batch.weights
@@ -116,7 +116,7 @@ class Trial:
         self._generator.set_state(state["generator"])
 
     def _forward(self, batch: Minibatch, is_training: bool) -> tuple[Tensor, Tensor]:
-        settings, network = self.task.settings, self.model.network
+        settings, network = self.problem.settings, self.model.network
         dropout = settings.dropout if is_training else 0
         states = network.states(drop(self.model.embed(batch.words), dropout, self._generator))
         explored = None
@@ -145,7 +145,7 @@ class Trial:
         self._optimizer.step()
 
     def _end_epoch(self) -> None:
-        position, accuracy = self.position, self.expect(self.task.validation).accuracy
+        position, accuracy = self.position, self.expect(self.problem.validation).accuracy
         position.epoch, position.batch = position.epoch + 1, 0
         if accuracy > position.best_accuracy:
             position.best_accuracy, position.epochs_without_gain = accuracy, 0

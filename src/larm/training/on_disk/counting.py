@@ -16,33 +16,33 @@ from larm.training.evidence.weighing import count_occurrences
 _MOST_COUNTS = 32_000_000  # of features in classes, held at once
 
 
-class Tally(NamedTuple):
+class FeatureCounts(NamedTuple):
     keys: Hashes  # ascending
     kinds: Ints
     counts: Ints
 
 
-def commonest(parts: Iterable[TrainingSet], characters: bool, most: int) -> Tally:
+def commonest(parts: Iterable[TrainingSet], characters: bool, most: int) -> FeatureCounts:
     """The parts are random, so what is rare in the first ones can be forgotten on the way."""
-    tallies = []
+    counted = []
     for part in parts:
         features, _ = _listed(part, characters)
-        counts = count_occurrences(features, np.arange(len(part.labels)))
+        counts = count_occurrences(features, np.arange(len(part.texts)))
         order = np.argsort(features.keys)
-        tallies.append(Tally(features.keys[order], features.kinds[order], counts[order]))
-        if sum(len(tally.keys) for tally in tallies) > 6 * most:
-            tallies = [_merged(tallies, 3 * most)]
-    return _merged(tallies, most)
+        counted.append(FeatureCounts(features.keys[order], features.kinds[order], counts[order]))
+        if sum(len(found.keys) for found in counted) > 6 * most:
+            counted = [_merged(counted, 3 * most)]
+    return _merged(counted, most)
 
 
-def _merged(tallies: list[Tally], most: int) -> Tally:
-    keys, kinds, counts = map(np.concatenate, zip(*tallies, strict=True))
+def _merged(counted: list[FeatureCounts], most: int) -> FeatureCounts:
+    keys, kinds, counts = map(np.concatenate, zip(*counted, strict=True))
     order = np.argsort(keys, kind="stable")  # That sort merges ascending runs.
     keys = keys[order]
     firsts = np.flatnonzero(np.r_[True, keys[1:] != keys[:-1]])
     counts = np.add.reduceat(counts[order], firsts)
     kept = np.sort(np.argsort(-counts, kind="stable")[:most])
-    return Tally(keys[firsts[kept]], kinds[order[firsts[kept]]], counts[kept])
+    return FeatureCounts(keys[firsts[kept]], kinds[order[firsts[kept]]], counts[kept])
 
 
 def _listed(part: TrainingSet, characters: bool) -> tuple[Features, csr_array | None]:
@@ -53,10 +53,10 @@ def _listed(part: TrainingSet, characters: bool) -> tuple[Features, csr_array | 
 class Candidates:
     """Numbered from the commonest down, which keeps the busy weights in the cache."""
 
-    def __init__(self, tally: Tally, characters: bool) -> None:
-        order = np.argsort(-tally.counts, kind="stable")
-        self.keys, self.kinds = tally.keys[order], tally.kinds[order]
-        self._ascending, self._ids = tally.keys, np.argsort(order).astype(np.int32)
+    def __init__(self, found: FeatureCounts, characters: bool) -> None:
+        order = np.argsort(-found.counts, kind="stable")
+        self.keys, self.kinds = found.keys[order], found.kinds[order]
+        self._ascending, self._ids = found.keys, np.argsort(order).astype(np.int32)
         self._characters, self._is_spelt = characters, np.zeros(len(order), bool)
         self._spellings: list[Ints] = []  # rows of a word and one of its n-grams
 
@@ -84,14 +84,15 @@ class Candidates:
 
 def counts_by_class(
     parts: Callable[[], Iterable[tuple[Features, Ints, Ints]]], features: int, classes: int
-) -> Iterator[Ints]:
-    """Each class's counts of the features. A part is features, rows to count, and labels."""
+) -> Iterator[tuple[Ints, Ints]]:
+    """Each class's features, with their counts. A part is features, rows to count, and labels."""
     step = max(1, _MOST_COUNTS // features)
     for first in range(0, classes, step):
         counts = np.zeros((min(step, classes - first), features), np.int32)
         for listed, rows, truth in parts():
             _count(listed, rows, truth, first, counts)
-        yield from counts
+        for own in counts:
+            yield (met := np.flatnonzero(own)), own[met]
 
 
 @kernel

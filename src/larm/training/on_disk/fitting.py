@@ -14,7 +14,7 @@ from larm.training.evidence.choosing import Plan
 from larm.training.evidence.features import Features, select
 from larm.training.evidence.pretrained import attach
 from larm.training.evidence.svm import Examples
-from larm.training.evidence.weighing import count_occurrences, is_frequent, weigh_counted
+from larm.training.evidence.weighing import count_occurrences, masses_of
 from larm.training.on_disk.counting import Candidates, counts_by_class
 from larm.training.on_disk.scratch import Scratch, scratch
 
@@ -26,6 +26,7 @@ class _Listed(NamedTuple):
     bounds: Ints
     truth: Ints
     weights: Floats
+    scores: Floats | None
     digests: Hashes
 
 
@@ -41,7 +42,9 @@ class DiskFitter:
         self._disk, self._places, self._method = disk, [], plan.method
         totals, weight, rows = np.zeros(len(plan.fitter.data.classes)), 0.0, 0
         for part, digests in parts:
-            listed = _Listed(*candidates.features_of(part), part.truth, part.weights, digests)
+            listed = _Listed(
+                *candidates.features_of(part), part.truth, part.weights, part.scores, digests
+            )
             self._places.append(disk.put(listed))
             totals += part.shares() * part.weights.sum()
             weight, rows = weight + part.weights.sum(), rows + len(digests)
@@ -73,8 +76,7 @@ class DiskFitter:
             len(counts),
             classes,
         )
-        is_known = is_frequent(fitter.features, counts)
-        masses = weigh_counted(fitter.features, counts, rows, by_class, is_known)
+        masses = masses_of(fitter.features, counts, rows, by_class)
         vocabulary = fitter.most_useful(counts, masses, method)
         with scratch() as disk, scratch() as duals:
             places = []
@@ -82,7 +84,10 @@ class DiskFitter:
                 kept = select(features, vocabulary.kept)
                 kept = kept._replace(bounds=kept.bounds[used])
                 truth, weights = part.truth[used], part.weights[used] / self._mean_weight
-                places.append(disk.put(fitter.examples(kept, truth, weights, vocabulary, method)))
+                scores = None if part.scores is None else part.scores[used]
+                places.append(
+                    disk.put(fitter.examples(kept, truth, weights, vocabulary, method, scores))
+                )
             examples = _OnDisk(disk, places, duals, rng, lambda done: progress(stage, done, 0))
             return fitter.reader(examples, self.shares, vocabulary, method, rng)
 

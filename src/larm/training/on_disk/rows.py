@@ -1,115 +1,162 @@
-"""Labelled rows on disk, which come back in random parts, and a sample of them in memory."""
+"""Rows from a stream, in bounded memory. A sample of them chooses the fit, and calibrates it."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain, pairwise
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from itertools import chain, islice
 
 import numpy as np
 
-from larm.arrays import Array, Hashes, Ints
-from larm.labels import (
-    MOST_CLASSES,
-    NO_LABEL,
-    Columns,
-    Label,
-    as_classes,
-    check_class_count,
-    is_list,
-    padded,
-)
-from larm.tables.label_cells import of_one_type
-from larm.tables.reading import Labelled
-from larm.text.texts import as_texts
-from larm.text.tokenizer import digests_of, tokenize
-from larm.training.on_disk.scratch import Scratch
+from larm.arrays import Floats, Hashes, Ints
+from larm.engine.held_out import HeldOut
+from larm.labels import MOST_CLASSES, Cleaning, Label, LabelSets, is_list
+from larm.model.sketch import Sketch
+from larm.settings import Evidence
+from larm.tables.reading import Labelled, joined
+from larm.tasks import Progress
+from larm.text.texts import Texts, as_texts
+from larm.text.tokenizer import count_words, digests_of, tokenize
+from larm.training.classes import check_variety, settle_classes
+from larm.training.data import NO_TEXTS, Fit, TrainingSet
+from larm.training.evidence.trainer import FOLDS, choices_of, new_folds, plan_for
+from larm.training.length import Remedy
+from larm.training.on_disk.buckets import ROW_WORDS, Buckets, Row
+from larm.training.on_disk.counting import Candidates, commonest
+from larm.training.on_disk.fitting import DiskFitter
+from larm.training.on_disk.scratch import scratch
+from larm.training.options import Options
+from larm.training.rows import TrainingRows
+from larm.training.scores import bands, scale_of
+from larm.training.validation import Pair, Validation
+from larm.training.weights import class_weights, normalised, row_weights
 
-# Sizes are in words, and a row counts for some more: short texts bring character n-grams.
-ROW_WORDS = 40
-PART, SAMPLE = 3_000_000, 5_000_000
-_BUCKETS = 2048  # Up to so many parts are no larger than they should be.
-_PARTS_PER_WRITE = 4
-
-Row: TypeAlias = tuple[str, tuple[Label, ...]]
-
-
-class Part(NamedTuple):
-    texts: list[str]
-    truth: Ints  # (texts, width): positions among the classes, padded with NO_LABEL
+MOST_IN_MEMORY = 16_000_000  # words, and ROW_WORDS for each row
+_PARTS_TO_COUNT = 60  # A feature that is missing from so many is too rare to keep.
+_CANDIDATES_PER_FEATURE, _FEWEST_CANDIDATES = 4, 800_000
 
 
-class Rows:
-    """Each row goes to a random bucket, since a file may be sorted by its labels.
+def read_if_small(first: Labelled, rest: Iterator[Labelled]) -> Labelled | Iterator[Labelled]:
+    """All the rows at once if they can be trained on in memory, and else all the batches."""
+    head, size = [], 0
+    for batch in chain([first], rest):
+        head.append(batch)
+        size += count_words(as_texts(batch.texts)).sum() + ROW_WORDS * len(batch.texts)
+        if size > MOST_IN_MEMORY:
+            return chain((head.pop(0) for _ in range(len(head))), rest)
+    return joined(head)
 
-    The sample is the distinct texts with the lowest digests. So every copy of one is known by its
-    digest, and can be held out with it.
-    """
 
-    def __init__(self, disk: Scratch[list[Row]], rng: np.random.Generator) -> None:
-        self._disk, self._rng = disk, rng
-        self._waiting: list[list[Row]] = [[] for _ in range(_BUCKETS)]
-        self._places: list[Ints] = []  # for each write, each bucket's place
-        self._sample: dict[int, tuple[int, Row]] = {}  # by digest, with its size
-        self._uses = Counter[Label]()
-        self._size = self._size_written = self._without_labels = self.count = 0
-        self.highest_digest = 2**64 - 1  # that the sample takes
-        self.are_lists, self.columns = False, Columns()
+class RowsOnDisk(TrainingRows):
+    """Its `data` is the sample."""
 
-    def add(self, batch: Labelled) -> None:
-        self.are_lists, self.columns = is_list(batch.labels[0]), batch.columns
-        labels = batch.labels if self.are_lists else [*zip(batch.labels)]
-        rows, corpus = [*zip(batch.texts, labels, strict=True)], tokenize(as_texts(batch.texts))
-        digests, sizes = digests_of(corpus), np.diff(corpus.starts) + ROW_WORDS
-        self._uses.update(chain.from_iterable(labels))
-        self._without_labels += labels.count(())
-        if len(self._uses) > MOST_CLASSES:
-            check_class_count(self._uses, self._uses.total())
-        for at in np.flatnonzero(digests <= self.highest_digest).tolist():
-            self._sample.setdefault(int(digests[at]), (int(sizes[at]), rows[at]))
-        buckets = self._rng.integers(_BUCKETS, size=len(rows)).tolist()
-        for bucket, row in zip(buckets, rows, strict=True):
-            self._waiting[bucket].append(row)
-        self.count, self._size = self.count + len(rows), self._size + int(sizes.sum())
-        if self._size - self._size_written > _PARTS_PER_WRITE * PART:
-            self._write()
+    def __init__(
+        self,
+        batches: Iterable[Labelled],
+        held: Pair | None,
+        options: Options,
+        files: ExitStack,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self.options, self._disk = options, files.enter_context(scratch())
+        self._buckets, self._are_lists = Buckets(self._disk, rng), False
+        validation = held.texts if held else NO_TEXTS
+        wanted, is_met = digests_of(tokenize(validation)), np.zeros(len(validation), bool)
+        uses, ends, read, empty = Counter[Label](), np.empty(0), 0, 0
+        for texts, answers, *_ in batches:
+            corpus = tokenize(as_texts(texts))
+            digests, read = digests_of(corpus), read + len(texts)
+            self._buckets.add([*zip(texts, answers, strict=True)], digests, np.diff(corpus.starts))
+            is_met |= np.isin(wanted, digests)
+            if options.learns_scores:
+                ends = np.sort(np.r_[ends, answers])[[0, -1]]
+            else:
+                self._are_lists, empty = is_list(answers[0]), empty + answers.count(())
+                uses.update(chain.from_iterable(answers) if self._are_lists else answers)
+                if len(uses) > 2 * MOST_CLASSES and options.classes is None:
+                    break  # These are refused, however they are spelt.
+            progress("Reading", read, 0)
+        sampled, digests = self._buckets.finish()
+        if options.learns_scores:
+            classes, self._sampled_scores = scale_of(ends), np.array([own for _, own in sampled])
+            counts, count = np.array([read]), read
+        else:
+            classes, counts = self._settle(uses, empty)
+            count = read if self._are_lists else int(counts.sum())
+            check_variety(classes, counts, count)
+        sample, kept = self._training_set(sampled)
+        super().__init__(sample._replace(weights=normalised(sample.weights)), options)
+        self.classes, self.count, self.class_counts = classes, count, counts
+        self.has_empty_sets, self._digests = bool(empty), digests[kept]
+        self._met = validation[np.flatnonzero(is_met)]
 
-    def finish(self) -> tuple[Array, Ints]:
-        """The classes, and how many rows have each, and lastly none."""
-        self._write()
-        typed = of_one_type([*self._uses])
-        position = {label: at for at, label in enumerate(sorted(set(typed)))}
-        if typed:
-            check_class_count(position, self._uses.total())
-        self._code = {own: position[label] for own, label in zip(self._uses, typed, strict=True)}
-        counts = np.zeros(len(position) + 1, np.int64)
-        counts[NO_LABEL] = self._without_labels
-        np.add.at(counts, np.array([*self._code.values()], int), [*self._uses.values()])
-        return as_classes([*position]), counts
+    @property
+    def trained_on(self) -> Texts:
+        return self._met
 
-    def sample(self) -> tuple[Part, Hashes]:
-        """With its digests, which ascend."""
-        rows = [row for _, row in self._sample.values()]
-        return self._encoded(rows), np.array([*self._sample], np.uint64)
+    def fit(
+        self,
+        data: TrainingSet,
+        remedy: Remedy,
+        validation: Validation | None,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> Fit:
+        assert isinstance(self.options.reader, Evidence)
+        sketch = Sketch()
 
-    def __len__(self) -> int:
-        return min(-(-self._size // PART), _BUCKETS)
+        def parts(stage: str, most: int) -> Iterator[tuple[TrainingSet, Hashes]]:
+            nonlocal sketch
+            for done, rows in enumerate(islice(self._buckets, most)):
+                progress(stage, done, min(most, len(self._buckets)))
+                if len((part := self._training_set(rows)[0]).texts):
+                    # Copies are known by their whole texts, which may be cropped differently.
+                    sketch = sketch.adding(part.texts)
+                    yield remedy(part), digests_of(part.corpus)
 
-    def __iter__(self) -> Iterator[Part]:
-        for first, end in pairwise(np.linspace(0, _BUCKETS, len(self) + 1).astype(int)):
-            places = np.concatenate([places[first:end] for places in self._places]).tolist()
-            if rows := [row for place in places for row in self._disk.get(place)]:
-                yield self._encoded(rows)
+        plan = plan_for(
+            data, self.options.reader, new_folds(data, rng)[0], rng, progress, self.count
+        )
+        characters = plan.fitter.spellings is not None
+        most = max(_FEWEST_CANDIDATES, _CANDIDATES_PER_FEATURE * plan.fitter.budget.features)
+        first_parts = (part for part, _ in parts("Counting words", _PARTS_TO_COUNT))
+        candidates = Candidates(commonest(first_parts, characters, most), characters)
+        with scratch() as disk:
+            fitter = DiskFitter(plan, candidates, parts("Listing words", len(self._buckets)), disk)
+            self._disk.clear()
+            final, held_out = fitter.fit(range(0), rng, progress, "Training"), []
+            folds = [] if validation and data.scores is None else self._folds()
+            for at, fold in enumerate(folds, 1):
+                left_out = range(int(self._digests[fold[0]]), int(self._digests[fold[-1]]) + 1)
+                stage = f"Training without fold {at} of {len(folds)}"
+                held_out.append(HeldOut(fitter.fit(left_out, rng, progress, stage), fold))
+        return Fit(final, held_out, choices_of(plan), sketch=sketch, shares=fitter.shares)
 
-    def _write(self) -> None:
-        self._places.append(np.array([self._disk.put(bucket) for bucket in self._waiting]))
-        self._waiting, self._size_written = [[] for _ in range(_BUCKETS)], self._size
-        digests = sorted(self._sample)
-        sizes = np.cumsum([self._sample[digest][0] for digest in digests])
-        if (count := 1 + int(sizes.searchsorted(SAMPLE))) < len(digests):
-            self.highest_digest = digests[count - 1]
-        self._sample = {digest: self._sample[digest] for digest in digests[:count]}
+    def _folds(self) -> list[Ints]:
+        """The sample may be most of the distinct texts. No fit lacks over a fifth of them."""
+        count = math.ceil(FOLDS * self._buckets.highest_digest / 2**64)
+        return np.array_split(np.arange(len(self._digests)), min(count, len(self._digests)))
 
-    def _encoded(self, rows: list[Row]) -> Part:
-        codes = np.array([self._code[label] for _, own in rows for label in own], np.int32)
-        sizes = np.array([len(own) for _, own in rows])
-        return Part([text for text, _ in rows], padded(codes, sizes))
+    def _settle(self, uses: Counter[Label], empty: int) -> tuple[Floats, Ints]:
+        """The classes, and how many rows have each."""
+        classes, class_of = settle_classes(uses, self.options.classes, self._are_lists)
+        by_name = Counter[Label | None]()
+        for label, count in uses.items():
+            by_name[class_of[label]] += count
+        counts = np.array([by_name[name] for name in classes.tolist()], np.int64)
+        self._by_class = class_weights(self.options.class_weight, classes, np.r_[counts, empty])
+        self.classes = classes
+        return classes, counts
+
+    def _training_set(self, rows: list[Row]) -> tuple[TrainingSet, Ints]:
+        """Of those rows that have a label, and which they are."""
+        texts, answers = as_texts([text for text, _ in rows]), [answer for _, answer in rows]
+        if self.options.learns_scores:
+            data = TrainingSet.of(texts, bands(scores := np.array(answers), self._sampled_scores))
+            return data._replace(scores=scores), np.arange(len(rows))
+        if self._are_lists:  # The first rows may have come before any list.
+            answers = [own if is_list(own) else (own,) for own in answers]
+        given = LabelSets.of(answers)
+        labels, kept = Cleaning.stated(given.counter(), self.classes).apply(given)
+        return TrainingSet.of(texts[kept], labels, row_weights(self._by_class, labels.codes)), kept

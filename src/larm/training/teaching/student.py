@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Array, Bools, Floats, Ints
+from larm.labels import LabelSets
 from larm.readers.evidence import EvidenceReader
 from larm.settings import Evidence
 from larm.text.texts import Texts
-from larm.text.tokenizer import tokenize
 from larm.training.data import TrainingSet
 from larm.training.evidence import svm
 from larm.training.evidence.features import select
@@ -50,10 +50,9 @@ class Student:
     def __init__(
         self, texts: Texts, classes: Array, settings: Evidence, vectors: WordVectors | None = None
     ) -> None:
-        corpus, rows = tokenize(texts), np.arange(len(texts))
-        self.texts, self.classes, self.lengths = texts, classes, np.diff(corpus.starts)
-        data = TrainingSet(texts, corpus, 0 * rows, np.ones(len(rows)), rows, classes, vectors)
-        self.fitter = usual_fitter(data, settings)
+        data = TrainingSet.of(texts, LabelSets.from_positions(np.zeros(len(texts), int), classes))
+        self.texts, self.classes, self.lengths = texts, classes, data.lengths
+        self.fitter = usual_fitter(data._replace(vectors=vectors), settings)
 
     def fit(
         self, examples: Examples, method: Method, rng: np.random.Generator, will_stop: bool = True
@@ -64,7 +63,7 @@ class Student:
         likeliest[rows] = examples.labels[firsts]
         fitter = replace(
             self.fitter,
-            data=self.fitter.data._replace(labels=likeliest),
+            data=self.fitter.data.with_labels(likeliest, self.classes),
             openings=self.fitter.openings if will_stop else WHOLE_TEXTS,
         )
         vocabulary = fitter.vocabulary(rows, method)

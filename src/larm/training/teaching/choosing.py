@@ -4,24 +4,22 @@ Each fold is taught afresh, so neither the teacher nor the student has seen the 
 """
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
+from larm.arrays import Bools, Floats, Ints
 from larm.engine.held_out import HeldOut
-from larm.engine.running import whole_text_scores
 from larm.readers.evidence import EvidenceReader
 from larm.settings import Evidence
 from larm.tasks import Progress, map_in_threads, thread_count
 from larm.text.texts import Texts, joined
-from larm.training.data import Fit, TrainingSet
+from larm.training.data import Fit, TrainingSet, held_out_scores
 from larm.training.evidence.choosing import MOST_THREADS, Plan
 from larm.training.evidence.fitter import Method
 from larm.training.evidence.trainer import choices_of, cross_fit, new_folds, plan_for
 from larm.training.teaching.lengths import filling, length_bands, reweighed
-from larm.training.teaching.material import Material
 from larm.training.teaching.self_training import class_shares, self_labelled
 from larm.training.teaching.student import Examples, Student, certain
 from larm.training.validation import Validation
@@ -35,36 +33,50 @@ _ROUNDS = {"svm": Method("svm", 0.3), "bayes": Method("naive bayes")}
 _FLATTERY = 0.015
 
 
-class Outcome(NamedTuple):
+class TeachingSet(NamedTuple):
+    data: TrainingSet
+    labelled: Examples  # its rows, with their weights
+    is_checked: Bools  # those of them that may be held out
+    unlabelled: Texts
+    # Given some of the labelled rows: the teacher's labels for the first unlabelled texts.
+    teach: Callable[[Examples], Examples] | None
+    taught: int  # how many those are
+    uncropped: Texts  # the labelled texts, if `data` holds crops of them
+
+
+class Choice(NamedTuple):
     fit: Fit
     accuracies: dict[str, float]  # held out: "alone", and with "teacher" or "self-training"
     chosen: str
-    for_stopping: list[HeldOut]  # unlabelled texts, if they serve it better than the labelled
+    learnt: Ints  # the unlabelled texts that the reader was fitted to
 
 
-def fit(
-    material: Material,
+def best_fit(
+    teaching: TeachingSet,
     validation: Validation | None,
     settings: Evidence,
-    ignore_length: bool,
     rng: np.random.Generator,
     progress: Progress,
-) -> Outcome:
-    data, unlabelled = material.data, material.unlabelled
+) -> Choice:
+    data, unlabelled, ignore_length = (
+        teaching.data,
+        teaching.unlabelled,
+        teaching.data.ignores_length,
+    )
     folds, _ = new_folds(data, rng)
     used = range(0) if validation else folds.enough_for(_MOST_HELD_OUT)
-    if not material.is_checked.all() and not validation:
+    if not teaching.is_checked.all() and not validation:
         used = range(folds.count)
-    held = [rows[material.is_checked[rows]] for rows in map(folds.held_out, used)]
+    held = [rows[teaching.is_checked[rows]] for rows in map(folds.held_out, used)]
     plan = plan_for(data, settings, folds, rng, progress)
     final, by_fold, choices = cross_fit(plan, folds, used, rng, progress)
-    readers = {"alone": [final, *by_fold]}
+    readers, learnt = {"alone": [final, *by_fold]}, {"alone": np.empty(0, int)}
 
     spare = rng.permutation(len(unlabelled))[: min(len(unlabelled) // 2, _MOST_FOR_STOPPING)]
     # Cropped texts say little about where to stop in natural ones.
     helps_stopping = used and len(spare) > sum(map(len, held)) * (0.1 if ignore_length else 1)
     spares = [spare[fold :: len(used)] if helps_stopping else spare[:0] for fold in used]
-    course = _Course(material, settings, plan, ignore_length)
+    learner = _Learner(teaching, settings, plan)
     jobs = zip(
         [folds.without(), *map(folds.without, used)],
         [spare[:0], *spares],
@@ -75,9 +87,10 @@ def fit(
     progress(stage, 0, 1 + len(used))
     with warnings.catch_warnings():  # To scikit-learn, few rows of many classes look odd.
         warnings.filterwarnings("ignore", module="sklearn")
-        for done, found in enumerate(map_in_threads(course.run, list(jobs), threads), 1):
+        for done, found in enumerate(map_in_threads(learner.run, list(jobs), threads), 1):
             progress(stage, done, 1 + len(used))
-            for name, reader in found.items():
+            for name, (reader, rows) in found.items():
+                learnt.setdefault(name, rows)  # The first job is the final one.
                 readers.setdefault(name, []).append(reader)
 
     def held_out(name: str, rows: Sequence[Ints]) -> list[HeldOut]:
@@ -94,24 +107,25 @@ def fit(
     if tried := [name for name in _ROUNDS if name in accuracies]:
         better = max(tried, key=accuracies.__getitem__)
         accuracies["self-training"], readers["self-training"] = accuracies[better], readers[better]
+        learnt["self-training"] = learnt[better]
     accuracies = {name: share for name, share in accuracies.items() if name not in _ROUNDS}
     flattery = _FLATTERY * (ignore_length and not validation)
     # More texts win a tie.
     chosen = max(reversed(accuracies), key=lambda n: accuracies[n] - flattery * (n == "alone"))
     if chosen != "alone":
-        choices = choices_of(Plan(course.student.fitter, course.method))
-    best = Fit(readers[chosen][0], held_out(chosen, held), choices)
-    return Outcome(best, accuracies, chosen, held_out(chosen, spares))
+        choices = choices_of(Plan(learner.student.fitter, learner.method))
+    best = Fit(
+        readers[chosen][0], held_out(chosen, held), choices, for_stopping=held_out(chosen, spares)
+    )
+    return Choice(best, accuracies, chosen, learnt[chosen])
 
 
-class _Course:
+class _Learner:
     """The student's texts are the labelled ones, the unlabelled, and any that were cropped."""
 
-    def __init__(
-        self, material: Material, settings: Evidence, plan: Plan, ignore_length: bool
-    ) -> None:
-        self._material, self._ignore_length, data = material, ignore_length, material.data
-        texts = joined(data.texts, material.unlabelled, material.uncropped)
+    def __init__(self, teaching: TeachingSet, settings: Evidence, plan: Plan) -> None:
+        self._teaching, data = teaching, teaching.data
+        texts = joined(data.texts, teaching.unlabelled, teaching.uncropped)
         self.student = Student(texts, data.classes, settings, data.vectors)
         self.method = plan.method._replace(cost=_COST)
         if plan.method.fit != "naive bayes":
@@ -119,15 +133,20 @@ class _Course:
         rows = np.bincount(data.labels, minlength=len(data.classes))
         self._class_weights = np.bincount(data.labels, data.weights, len(rows)) / rows.clip(1)
         lengths = self.student.lengths
-        natural = lengths[len(data.texts) :][: len(material.unlabelled)]
+        natural = lengths[len(data.texts) :][: len(teaching.unlabelled)]
         self._bands = (
-            length_bands(lengths, natural) if ignore_length and len(natural) else 0 * lengths
+            length_bands(lengths, natural) if data.ignores_length and len(natural) else 0 * lengths
         )
 
-    def run(self, job: tuple[Ints, Ints, np.random.Generator]) -> dict[str, EvidenceReader]:
-        """Readers that know only some labelled rows, and never meet some unlabelled ones."""
+    def run(
+        self, job: tuple[Ints, Ints, np.random.Generator]
+    ) -> dict[str, tuple[EvidenceReader, Ints]]:
+        """Readers that know only some labelled rows, and never meet some unlabelled ones.
+
+        Each comes with the unlabelled texts that it learnt from.
+        """
         rows, spare, rng = job
-        data, labelled, is_checked, unlabelled, teach, taught, uncropped = self._material
+        data, labelled, is_checked, unlabelled, teach, taught, uncropped = self._teaching
         known, first, readers = labelled.where(np.isin(labelled.rows, rows)), len(data.labels), {}
         typical = rows[is_checked[rows]] if is_checked[rows].any() else rows
         shares = class_shares(data.labels[typical], len(data.classes))
@@ -135,33 +154,35 @@ class _Course:
         wholes = certain(first + len(unlabelled) + cropped, data.labels[cropped])
         told = teach(known) if teach else known.where(known.rows < 0)
         told = told._replace(rows=first + told.rows).where(~np.isin(told.rows, spare))
-        if self._ignore_length:
+        if data.ignores_length:
             told = reweighed(told, self._bands, shares)
 
         def with_known(found: Examples) -> Examples:
             found = told.then(found)
-            if self._ignore_length:
+            if data.ignores_length:
                 found = found.then(filling(found, wholes, self._bands, shares))
             weights = self._class_weights[found.labels]
             return known.then(found.weighed(weights).where(weights > 0))
 
+        def fitted(found: Examples) -> tuple[EvidenceReader, Ints]:
+            examples = with_known(found)
+            learnt = np.intersect1d(examples.rows - first, np.arange(len(unlabelled)))
+            return self.student.fit(examples, self.method, rng), learnt
+
         if teach:
-            examples = with_known(certain(rows[:0], rows[:0]))
-            readers["teacher"] = self.student.fit(examples, self.method, rng)
+            readers["teacher"] = fitted(certain(rows[:0], rows[:0]))
         if taught < len(unlabelled):
             rest = first + np.setdiff1d(np.arange(taught, len(unlabelled)), spare)
             for name, method in _ROUNDS.items():
                 found = self_labelled(
                     self.student, with_known, rest, shares, self._bands, method, rng
                 )
-                readers[name] = self.student.fit(with_known(found), self.method, rng)
+                readers[name] = fitted(found)
         return readers
 
 
 def _accuracy(
     data: TrainingSet, parts: list[HeldOut], texts: Texts, truth: Ints, weights: Floats
 ) -> float:
-    classes, threads = len(data.classes), thread_count(None)
-    answers = [whole_text_scores(r, texts[rows], classes, threads).argmax(1) for r, rows in parts]
-    rows = np.concatenate([part.rows for part in parts])
-    return float(np.average(np.concatenate(answers) == truth[rows, 0], weights=weights[rows]))
+    scores, rows = held_out_scores(parts, texts, len(data.classes))
+    return float(np.average(scores.argmax(axis=1) == truth[rows, 0], weights=weights[rows]))
