@@ -53,10 +53,6 @@ class TrainingSet(NamedTuple):
     def lengths(self) -> Ints:
         return np.diff(self.corpus.starts)
 
-    @property
-    def standard_scores(self) -> Floats:
-        return self.standardised(self.scores)
-
     def standardised(self, scores: Floats | None) -> Floats:
         """In standard deviations from this set's mean. Empty if there are none."""
         if scores is None or self.scores is None:

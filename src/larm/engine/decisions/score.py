@@ -9,6 +9,7 @@ from larm.engine.decisions.base import Decision, Scored
 from larm.engine.probabilities import Link, Temperature
 
 _WHOLE = "a score comes from the whole text"
+_TRUST, _MOST_STRETCH = 1.0, 1.2
 _LEAST_SLOPE = 1e-6  # Where the texts say nothing, the reader's order is still kept.
 
 
@@ -32,17 +33,23 @@ class Score(Decision):
     measures = {"spearman": "Spearman", "pearson": "Pearson", "mae": "MAE", "rmse": "RMSE"}
 
     def fit_before_stopping(self, link: Link, whole: Callable[[], Scored]) -> tuple[Self, Link]:
-        """Least squares on held-out texts, which undoes the shrinking of the reader's weights.
+        """Least squares on held-out texts, and then a stretch.
 
-        The reference is each text's place on the scale, from 0 to 1.
+        The reference is each text's place on the scale, from 0 to 1. Least squares alone crowds the
+        scores round their mean, so that a high cut keeps too few texts. Half of the way to the
+        true spread, by ratio, costs about a hundredth more error.
         """
         scores, evidence, reference, weights = whole()
         margins, places = (scores[:, 1] - scores[:, 0]).astype(float), reference[:, 0]
         weights = weights * (evidence > 0) + 1e-12
         centre, mean = (np.average(own, weights=weights) for own in (margins, places))
-        spread = weights @ (margins - centre) ** 2
-        slope = weights @ ((margins - centre) * (places - mean)) / max(spread, 1e-12)
+        spreads = np.cov([margins, places], aweights=weights, bias=True)
+        # Margins come in standard deviations. With a few texts, that says more than they do.
+        trust, deviation = _TRUST / weights.sum(), np.sqrt(spreads[1, 1]) or np.std(reference)
+        slope = (spreads[0, 1] + trust * deviation) / (spreads[0, 0] + trust)
         slope = float(np.clip(slope, _LEAST_SLOPE, 1 / _LEAST_SLOPE))
+        squeeze = slope * np.sqrt(spreads[0, 0]) / max(deviation, 1e-12)
+        slope /= float(np.sqrt(np.clip(squeeze, _MOST_STRETCH**-2, 1)))
         return self, link._replace(
             temperature=Temperature(float(np.log(slope)), 0.0, 0.0),
             offsets=frozen(np.array([0, mean - slope * centre], np.float32)),

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
+from larm.arrays import Bools, Floats, Ints
 from larm.engine.held_out import HeldOut
 from larm.engine.protocol import Reader
 from larm.native.compiler import kernel
@@ -22,7 +22,7 @@ from larm.training.evidence.svm import Examples
 _SMOOTHINGS = 2, 10  # in rows
 _MASS_UNIT = 0.01  # A feature's components share one scale when they are stored as bytes.
 COMPONENTS = KINDS * (2 + len(_SMOOTHINGS))
-_PULL, _FEW_ROWS = 1.0, 100  # towards the ridge regression alone, in rows; with few, far more
+_PULL, _FEW_ROWS = 1.0, 300  # towards the ridge regression alone, in rows; with few, far more
 
 
 def components(
@@ -43,53 +43,63 @@ def components(
 
 
 def blended(fit: Fit, data: TrainingSet) -> Fit:
-    """The fit with readers of two classes, whose margin rises with the score."""
-    assert data.scores is not None
-    final, by_fold = _blends(data, fit.held_out)
-    pairs = zip(fit.held_out, by_fold, strict=True)
-    held_out = [HeldOut(_folded(reader, blend), rows) for (reader, rows), blend in pairs]
-    return fit._replace(reader=_folded(fit.reader, final), held_out=held_out)
+    """The fit with readers of two classes, whose margin is the score in standard deviations."""
+    found = _Components(data, fit.held_out)
+    held_out = []
+    for reader, rows in fit.held_out:  # A fold's blend comes from the others, if there are any.
+        factors = found.best_factors(~np.isin(found.rows, rows) | (len(fit.held_out) == 1))
+        held_out.append(HeldOut(_folded(reader, factors, -found.mean_of(rows) @ factors), rows))
+    factors = found.best_factors()
+    final = _folded(fit.reader, factors, -found.mean_of(found.rows) @ factors)
+    return fit._replace(reader=final, held_out=held_out)
 
 
 def squared_errors(data: TrainingSet, held_out: Sequence[HeldOut]) -> Floats:
     """Of the held-out rows, under the best blend."""
-    found, rows = held_out_scores(held_out, data.texts, COMPONENTS)
-    blend = _best_blend(data, found, rows)
-    return np.asarray((found @ blend[:-1] + blend[-1] - data.standard_scores[rows]) ** 2)
+    found = _Components(data, held_out)
+    return np.asarray((found.centred @ found.best_factors() - found.scores) ** 2)
 
 
-def _blends(data: TrainingSet, held_out: Sequence[HeldOut]) -> tuple[Floats, list[Floats]]:
-    """One from all held-out rows, and for each fold one from the other folds, if there are any."""
-    found, rows = held_out_scores(held_out, data.texts, COMPONENTS)
-    others = [~np.isin(rows, own) | (len(held_out) == 1) for _, own in held_out]
-    return _best_blend(data, found, rows), [_best_blend(data, found[at], rows[at]) for at in others]
+class _Components:
+    """Of the held-out rows."""
+
+    def __init__(self, data: TrainingSet, held_out: Sequence[HeldOut]) -> None:
+        self._data = data
+        self._values, self.rows = held_out_scores(held_out, data.texts, COMPONENTS)
+        self.centred, self.scores = (
+            self._values.astype(float),
+            data.standardised(data.scores)[self.rows],
+        )
+        for _, rows in held_out:  # A fold's mean is high where its reader's rows' was low.
+            is_own = np.isin(self.rows, rows)
+            self.centred[is_own] -= self.mean_of(rows)
+            self.scores[is_own] -= np.average(self.scores[is_own], weights=data.weights[rows])
+
+    def mean_of(self, rows: Ints) -> Floats:
+        is_own = np.isin(self.rows, rows)
+        return np.average(self._values[is_own], 0, self._data.weights[self.rows[is_own]])
+
+    def best_factors(self, chosen: Bools | slice = slice(None)) -> Floats:
+        """By least squares."""
+        found, scores, rows = self.centred[chosen], self.scores[chosen], self.rows[chosen]
+        weights = self._data.weights[rows] / self._data.weights[rows].mean()
+        square, product = found.T @ (weights[:, None] * found), found.T @ (weights * scores)
+        pulls = _PULL * (1 + (_FEW_ROWS / len(rows)) ** 2) * (np.diag(square) / len(rows) + 1e-4)
+        if self._data.ignores_length:  # A lean towards length costs a hundred times an error.
+            ranks = np.sort(lengths := self._data.lengths[rows]).searchsorted(lengths)
+            lean = found.T @ (ranks - ranks.mean()) / (ranks.std() + 1e-9)
+            square += 100 * np.outer(lean, lean) / len(rows)
+        ridge = np.arange(COMPONENTS) < KINDS
+        return np.linalg.solve(square + np.diag(pulls), product + pulls * ridge)
 
 
-def _best_blend(data: TrainingSet, found: Floats, rows: Ints) -> Floats:
-    """By least squares: a factor for each component, and lastly a constant."""
-    weights = data.weights[rows] / data.weights[rows].mean()
-    scores, ridge = data.standard_scores[rows], (np.arange(COMPONENTS) < KINDS).astype(float)
-    means, mean = (np.average(own, 0, weights) for own in (found.astype(float), scores))
-    found, scores = found - means, scores - mean
-    square, product = found.T @ (weights[:, None] * found), found.T @ (weights * scores)
-    variances = np.diag(square) / len(rows) + 1e-4
-    pulls = _PULL * (1 + (_FEW_ROWS / len(rows)) ** 3) * variances
-    if data.ignores_length:  # Any lean towards length costs a hundred times what an error does.
-        ranks = np.sort(data.lengths[rows]).searchsorted(data.lengths[rows]).astype(float)
-        lean = found.T @ (ranks - ranks.mean()) / (ranks.std() + 1e-9)
-        square += 100 * np.outer(lean, lean) / len(rows)
-    factors = np.linalg.solve(square + np.diag(pulls), product + pulls * ridge)
-    return np.r_[factors, mean - means @ factors]
-
-
-def _folded(reader: Reader, blend: Floats) -> EvidenceReader:
+def _folded(reader: Reader, factors: Floats, constant: float) -> EvidenceReader:
     tensors = reader.tensors
-    halves = tensors["levels"] @ blend[:-1] * tensors["peaks"] / LEVELS / 2
-    bias = (tensors["bias"] @ blend[:-1] + blend[-1]) / 2
+    halves = tensors["levels"] @ factors * tensors["peaks"] / LEVELS / 2
     own = {
         "peaks": np.abs(halves).astype(np.float16),
         "levels": (LEVELS * np.outer(np.sign(halves), [-1, 1])).astype(np.int8),
-        "bias": np.array([-bias, bias], np.float32),
+        "bias": np.array([-constant, constant], np.float32) / 2,
     }
     return EvidenceReader(tensors | own, 2)
 

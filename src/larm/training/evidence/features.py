@@ -16,7 +16,7 @@ OPENINGS = np.array([0.12, 0.35, 1.0])
 KINDS = 3  # of feature
 WORD, PAIR, GRAM = range(KINDS)
 MIN_TEXTS_PER_PAIR = 2
-_SENTENCE_ENDS = '.!?)]"\u201d\u00bb\u3002\u0964\u061f'
+_SENTENCE_ENDS = ".!?)]'\"\u2019\u201d\u00bb\u3002\u0964\u061f"
 _ENTRY = np.dtype([("key", np.uint64), ("id", np.int32), ("last_text", np.int32)])
 
 
