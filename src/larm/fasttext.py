@@ -1,27 +1,37 @@
 """A drop-in for predicting with fastText's Python module: `import larm.fasttext as fasttext`."""
 
+import sys
+from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, NoReturn
 
 import numpy as np
 
-from larm.arrays import Array, Floats, Ints, frozen
+from larm.arrays import Floats, Ints, frozen
+from larm.engine.loop import REASON
+from larm.engine.rule import NO_EVIDENCE
 from larm.errors import InputError, InputTypeError
 from larm.files import PathLike
 from larm.labels import LABEL_PREFIX
 from larm.model.model import Model, load
 from larm.model.request import Request
-from larm.native.compiler import helper, kernel, unchecked
+from larm.native.compiler import unchecked
 from larm.readers.fasttext.dictionary import ABSENT
-from larm.readers.fasttext.output import HIERARCHICAL, SOFTMAX
 from larm.readers.fasttext.reader import FastTextReader
+from larm.readers.fasttext.reporting import AS_THEY_ARE, Habits, report
 from larm.text.fasttext_words import WORD
 
 __all__ = ["load_model"]
 
-_FLOOR = 1e-5  # fastText adds this before each logarithm, and so reports that much more.
-_OMITTED = -1.0
-_AS_THEY_ARE = 0  # in place of a loss, for models that larm trained
+# Programs reach fastText's names through its inner module too, mostly to silence `eprint`.
+FastText = sys.modules[f"{__name__}.FastText"] = sys.modules[__name__]
+
+
+def eprint(*values: object, **options: Any) -> None:
+    print(*values, file=sys.stderr, **options)
+
+
 _PROBABILITIES_AT_ONCE = 1 << 20
 _NO_VECTORS = "larm has no word or sentence vectors: keep fastText for those"
 _COUNTERPARTS = {
@@ -70,22 +80,29 @@ class _FastText:
         except OSError as error:  # fastText raises ValueError, and its callers expect that.
             raise InputError(f"{model_path} cannot be opened: {error.strerror}") from error
         self._model, reader, classes = model, model.contents.reader, len(model.classes)
-        self._request = Request.for_numbers(model.contents)
-        self._loss, self._children = _AS_THEY_ARE, frozen(np.empty((0, 2), np.int64))
-        self._order, self._counts, prefix = np.arange(classes), None, LABEL_PREFIX
-        self._answers_without_evidence = True
+        model.contents.decision.require("labels")
+        self._request = Request(model.contents, whole=True)
+        no_tree = frozen(np.empty((0, 2), np.int64))
+        self._habits = Habits(AS_THEY_ARE, no_tree, frozen(np.arange(classes)))
+        self._counts, self._answers_without_evidence, prefix = None, True, LABEL_PREFIX
+        self._type: Any = np.float64  # In fastText's single precision, sure texts would tie.
         if isinstance(reader, FastTextReader):
-            self._loss, self._children = reader.weights.output.loss, reader.weights.output.children
-            self._order, self._counts = (reader.tensors[f"label_{n}"] for n in ("order", "counts"))
+            output, order = reader.weights.output, frozen(reader.tensors["label_order"])
+            self._habits, self._type = Habits(output.loss, output.children, order), np.float32
+            self._counts = reader.tensors["label_counts"]
             self._answers_without_evidence = reader.weights.dictionary.end_row != ABSENT
             prefix *= reader.has_prefixes
         self._names = np.array([f"{prefix}{label}" for label in model.classes.tolist()], object)
-        example = np.empty((0, classes)), self._loss, self._children, 0.0, np.empty((0, 0))
-        self._report = unchecked(_as_reported, *example)
+        empty = np.empty((0, 0))
+        self._report = unchecked(report, self._habits, empty, 0.0, empty.astype(np.int64), empty)
+
+    @cached_property
+    def f(self) -> "_Inner":
+        return _Inner(self)
 
     @property
     def labels(self) -> list[str]:
-        return list(self._names[self._order])
+        return list(self._names[self._habits.order])
 
     def get_labels(self, include_freq: bool = False, on_unicode_error: str = "strict") -> Any:
         if not include_freq:
@@ -98,31 +115,21 @@ class _FastText:
         self, text: Any, k: int = 1, threshold: float = 0.0, on_unicode_error: str = "strict"
     ) -> tuple[Any, Any]:
         """The k best labels of at least that probability, and their probabilities. -1 is all."""
-        if k < 1 and k != -1:
-            raise InputError(f"k needs to be 1 or higher, or -1 for all labels, not {k!r}")
+        _check_k(k)
         if isinstance(text, str):
-            reported = self._probabilities([text], threshold)[0]
-            if k == 1:
-                best = reported.argmax()
-                if reported.item(best) != _OMITTED:
-                    return (self._names[best],), reported[best : best + 1]
-            ranked = (-reported).argsort(kind="stable")[: k if k > 0 else None]
-            ranked = ranked[reported[ranked] != _OMITTED]
-            return tuple(self._names[ranked]), reported[ranked]
+            return self._predict_one(self._request, text, k, threshold)
         if not isinstance(text, list):
             raise InputTypeError(f"predict takes a string or a list, not {type(text).__name__}")
         labels: list[list[str]] = []
         probabilities: list[Floats] = []
         step = 1 + _PROBABILITIES_AT_ONCE // len(self._names)
         for start in range(0, len(text), step):
-            reported = self._probabilities(text[start : start + step], threshold)
-            if k == 1:
-                ranked = reported.argmax(axis=1)[:, None]
-            else:
-                ranked = (-reported).argsort(axis=1, kind="stable")[:, : k if k > 0 else None]
-            shares = np.take_along_axis(reported, ranked, axis=1).astype(np.float32)
-            sizes = np.count_nonzero(shares != _OMITTED, axis=1).tolist()
-            names = self._names[ranked].tolist()
+            verdicts = self._request.classify(text[start : start + step], threads=1)
+            best = self._best(reported := verdicts.probabilities, k, threshold)
+            if not self._answers_without_evidence:
+                best[verdicts.reasons == "no_evidence", -1] = 0
+            shares = np.take_along_axis(reported, best[:, :-1], axis=1).astype(self._type)
+            names, sizes = self._names[best[:, :-1]].tolist(), best[:, -1].tolist()
             labels += [row[:size] for row, size in zip(names, sizes, strict=True)]
             probabilities += [row[:size] for row, size in zip(shares, sizes, strict=True)]
         return labels, probabilities
@@ -134,7 +141,9 @@ class _FastText:
             while chunk := file.readlines(1 << 20):
                 split = [WORD.findall(line) for line in chunk]
                 truths = [[word for word in words if word in known] for words in split]
-                if self._loss == _AS_THEY_ARE:  # Only fastText's own reader passes over labels.
+                if (
+                    self._habits.loss == AS_THEY_ARE
+                ):  # Only fastText's own reader passes over labels.
                     chunk = [
                         " ".join(w for w in words if not w.startswith(LABEL_PREFIX))
                         for words in split
@@ -151,59 +160,56 @@ class _FastText:
     def __reduce__(self) -> tuple[Any, ...]:
         return _FastText, (self._model,)
 
-    def _probabilities(self, texts: list[str], threshold: float) -> Floats:
-        verdicts = self._request.classify(texts, 1)
-        shares, masses = verdicts.probabilities, np.empty((2, 2 * len(self._names)))
-        self._report(shares, self._loss, self._children, float(threshold), masses)
-        if not self._answers_without_evidence:
-            shares[verdicts.reasons == "no_evidence"] = _OMITTED
-        return shares
+    def _predict_one(
+        self, request: Request, text: str, k: int, threshold: float
+    ) -> tuple[tuple[str, ...], Floats]:
+        outcomes, reported = request.contents.runner.read_one(text, request.rule)
+        best = self._best(reported, k, threshold)
+        size = best.item(-1)
+        if outcomes.item(REASON) == NO_EVIDENCE:
+            size *= self._answers_without_evidence and request is self._request
+        if size == 1:  # Slices are quicker than lists of positions.
+            first = best.item(0)
+            return (self._names[first],), reported[0, first : first + 1]
+        return tuple(self._names[best[0, :size]]), reported[0].take(best[0, :size])
+
+    def _best(self, probabilities: Floats, k: int, threshold: float) -> Ints:
+        texts, classes = probabilities.shape
+        best = np.zeros((texts, 1 + (k if 0 < k < classes else classes)), np.int64)
+        self._report(
+            self._habits, probabilities, float(threshold), best, np.empty((2, 2 * classes))
+        )
+        return best
+
+
+class _Inner:
+    """fastText's `model.f`, which programs call to get round its trouble with NumPy 2."""
+
+    def __init__(self, outer: _FastText) -> None:
+        self._outer, self._unended, contents = outer, outer._request, outer._model.contents
+        if isinstance(contents.reader, FastTextReader):
+            unended = replace(contents, reader=contents.reader.without_line_end())
+            self._unended = Request(unended, whole=True)
+
+    def predict(
+        self, text: str, k: int, threshold: float, on_unicode_error: str
+    ) -> list[tuple[float, str]]:
+        """As fastText's, it reads one line, and counts the line's end only if the text has one."""
+        _check_k(k)
+        line, end, _ = text.partition("\n")
+        request = self._outer._request if end else self._unended
+        labels, probabilities = self._outer._predict_one(request, line, k, threshold)
+        return [*zip(probabilities.tolist(), labels, strict=True)]
+
+    def __getattr__(self, name: str) -> NoReturn:
+        _refuse(name)
+
+
+def _check_k(k: int) -> None:
+    if k < 1 and k != -1:
+        raise InputError(f"k needs to be 1 or higher, or -1 for all labels, not {k!r}")
 
 
 def load_model(path: PathLike) -> _FastText:
     """Open a `.bin`, `.ftz` or `.larm` file. It reads whole texts."""
     return _FastText(path)
-
-
-@kernel
-def _as_reported(
-    probabilities: Floats, loss: int, children: Ints, threshold: float, scratch: Floats
-) -> None:
-    """Replace exact probabilities with those that fastText reports, or omits."""
-    for row in probabilities:
-        if loss == HIERARCHICAL:
-            _walk_tree(row, children, threshold, scratch[0], scratch[1])
-            continue
-        for label in range(len(row)):
-            exact = row[label]
-            share = exact if loss in (SOFTMAX, _AS_THEY_ARE) else _tabled_sigmoid(exact)
-            # The last term breaks the table's ties.
-            reported = share + _FLOOR + 1e-12 * exact if loss != _AS_THEY_ARE else share
-            row[label] = reported if share >= threshold else _OMITTED
-
-
-@helper
-def _tabled_sigmoid(probability: float) -> float:
-    """512 steps between the logits -8 and 8."""
-    logit = np.log(probability / (1 - probability))
-    if abs(logit) > 8:
-        return 1.0 if logit > 0 else 0.0
-    return float(1 / (1 + np.exp(8 - np.floor((logit + 8) * 32) / 32)))
-
-
-@helper
-def _walk_tree(row: Floats, children: Ints, threshold: float, masses: Array, paths: Array) -> None:
-    """fastText adds its floor at every branch, and leaves a branch that falls below it."""
-    classes = len(row)
-    for label in range(classes):
-        masses[label] = row[label]
-    for node in range(classes - 1):
-        masses[classes + node] = masses[children[node, 0]] + masses[children[node, 1]]
-    paths[2 * classes - 2] = 1
-    for node in range(classes - 2, -1, -1):
-        right = np.float32(masses[children[node, 1]] / (masses[classes + node] + 1e-300))
-        for side in range(2):
-            path = paths[classes + node] * ((right if side else 1.0 - right) + _FLOOR)
-            paths[children[node, side]] = path if path >= threshold + _FLOOR else _OMITTED
-    for label in range(classes):
-        row[label] = paths[label]

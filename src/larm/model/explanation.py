@@ -49,13 +49,18 @@ class Explanation:
     words: tuple[Word, ...]
     score: float | None = None  # a score model's, whose verdict has no label
 
+    @property
+    def _before(self) -> float:
+        """The score before any word: the training texts' mean."""
+        return (self.score or 0) - sum(word.effect for word in self.words)
+
     def to_dict(self) -> dict[str, Any]:
         """All but the text, as `larm explain --json` prints it."""
         return {
             "verdict": asdict(self.verdict),
             "classes": list(self.classes),
             "rival": self.rival,
-            **({} if self.score is None else {"score": self.score}),
+            **({} if self.score is None else {"score": self.score, "score_before": self._before}),
             "words": [vars(word) | {"text": _writable(word.text)} for word in self.words],
             "summary": _writable(repr(self)),
         }
@@ -120,6 +125,12 @@ class Explainer:
         rival = classes.item(self._rivals[0]) if self._rivals else None
         shown = tuple(classes[self._shown].tolist())
         self.outline = Explanation(text, verdict, shown, rival, (), score)  # without the words
+
+    @property
+    def score_fields(self) -> dict[str, float]:
+        """As in `Explanation.to_dict`, also if only some words are explained."""
+        score = self.outline.score
+        return {} if score is None else {"score": score, "score_before": self._value(None)}
 
     def explanation(self) -> Explanation:
         return replace(self.outline, words=tuple(self.words()))

@@ -1,9 +1,10 @@
 """The decorators behind all compiled code."""
 
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
+from importlib.resources.abc import Traversable
 from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
@@ -80,5 +81,13 @@ def _entry_point(function: Function, nogil: bool) -> Function:
 @cache
 def _sources_checksum() -> int:
     """Of the whole package, since a kernel may use a constant from any file."""
-    sources = (path.read_bytes() for path in sorted(Path(__file__).parents[1].rglob("*.py")))
-    return zlib.crc32(b"".join(sources))
+    return zlib.crc32(b"".join(_sources(files("larm"))))
+
+
+def _sources(folder: Traversable) -> Iterator[bytes]:
+    """The package may lie in a zip file, or have been shipped compiled."""
+    for entry in sorted(folder.iterdir(), key=lambda entry: entry.name):
+        if entry.name.endswith((".py", ".pyc")):
+            yield entry.read_bytes()
+        elif entry.name != "__pycache__" and entry.is_dir():
+            yield from _sources(entry)

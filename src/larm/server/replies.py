@@ -56,9 +56,10 @@ class Replies:
                 effects.append(replace(word, probabilities=()))  # The summary needs no more.
                 yield [vars(word)]
 
-        maker = self.row_maker(None, None, request.top_k and len(outline.classes))
+        maker = self.row_maker(None, None, request.top_k and (len(outline.classes) or 1))
         [row] = as_rows(maker.columns_of(explainer.verdicts))
-        yield to_json({"verdict": row, "classes": outline.classes, "rival": outline.rival})[:-1]
+        first = {"verdict": row, "classes": outline.classes, "rival": outline.rival}
+        yield to_json(first | explainer.score_fields)[:-1]
         yield b',"words":'
         yield from _array(words())
         last: dict[str, object] = {"summary": repr(replace(outline, words=tuple(effects)))}

@@ -1,5 +1,6 @@
 """Listen, serve until a signal comes, and then finish the requests in flight."""
 
+import math
 import signal
 import socket
 import threading
@@ -11,6 +12,7 @@ import uvicorn
 
 from larm.errors import InputError, LarmWarning
 from larm.model.model import Model
+from larm.model.request import Request
 from larm.server.app import create_app
 from larm.server.connections import Server
 from larm.server.guard import Guard, is_loopback
@@ -82,6 +84,7 @@ def _serve(
         ws="websockets-sansio",
         ws_max_size=limits.body_bytes,
         ws_per_message_deflate=False,  # Its buffers would outweigh a stream's state.
+        timeout_keep_alive=math.ceil(limits.idle_seconds) + 1,  # The server drops idle ones itself.
         timeout_graceful_shutdown=_SECONDS_TO_FINISH,
         log_level="error",  # Its warnings are about clients.
         access_log=False,
@@ -102,5 +105,5 @@ def _serve(
 
 def _warm_up(model: Model) -> None:
     text = "Compile now, not during a request."
-    model.classify([text, text]).top(1)
+    Request(model.contents).classify([text, text])
     model.explain(text)

@@ -15,8 +15,12 @@ from prometheus_client.multiprocess import mark_process_dead
 
 from larm.server.metrics import FOLDER_VARIABLE
 
-# Windows cannot send SIGTERM. Its service managers send Ctrl-Break.
-STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+# Windows cannot send SIGTERM. Its service managers send Ctrl-Break. nohup's choice is kept.
+STOP_SIGNALS = [
+    getattr(signal, name)
+    for name in ("SIGTERM", "SIGBREAK", "SIGHUP")
+    if hasattr(signal, name) and signal.getsignal(getattr(signal, name)) != signal.SIG_IGN
+]
 
 # It takes the socket, a function to call when it is ready, and one that returns when it must stop.
 Serve: TypeAlias = Callable[[socket.socket, Callable[[], object], Callable[[], object]], None]

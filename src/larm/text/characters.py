@@ -6,7 +6,7 @@ may reorder are added instead of multiplied in, which makes their order irreleva
 """
 
 from functools import cache
-from pathlib import Path
+from importlib.resources import files
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +49,7 @@ def place_of(characters: Characters, code: int) -> np.uint64:
 
 @cache
 def characters() -> Characters:
-    with np.load(Path(__file__).with_name("unicode.npz")) as table:
+    with (files("larm.text") / "unicode.npz").open("rb") as file, np.load(file) as table:
         kinds, respelled, spellings = table["kinds"], table["respelled"], table["spellings"]
     factor, term = np.ones(len(respelled), np.uint64), np.zeros(len(respelled), np.uint64)
     # Each row holds the marks before the first unit, then the units.

@@ -75,6 +75,7 @@ def parse(file: BinaryIO) -> FastTextFile:
             "holds fastText word vectors, not a classifier: give a model from fasttext supervised"
         )
     _check(kind == _SUPERVISED and 1 <= loss <= 4, "its kind or its loss is unknown")
+    _check(word_ngrams >= 1, "its wordNgrams is below 1")
     entries, words, labels, _, pruned = cursor.unpack("<3i2q")
     _check(min(words, labels, buckets) >= 0 < dimensions, "a size in it is negative")
     _check(entries == words + labels, "its dictionary's sizes do not add up")
@@ -92,7 +93,7 @@ def parse(file: BinaryIO) -> FastTextFile:
         raise ModelFileError(f"has {labels} label{'s' * (labels != 1)}, and larm needs two or more")
     kept = np.frombuffer(cursor.bytes_at(kept_at, 8 * max(pruned, 0)), "<i4").reshape(-1, 2)
     # Version 11 had no character n-grams in classifiers, whatever its settings say.
-    sizes = words, buckets, max(word_ngrams, 1), shortest, longest if version > 11 else 0
+    sizes = words, buckets, word_ngrams, shortest, longest if version > 11 else 0
     return FastTextFile(
         cursor.size,
         loss,

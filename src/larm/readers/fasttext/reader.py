@@ -6,7 +6,8 @@ Agent      the best class's lead, times the number of words to the power of 3/4
 """
 
 from collections.abc import Callable
-from typing import Any, ClassVar, NamedTuple
+from copy import copy
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
@@ -36,6 +37,7 @@ _NGRAM_FACTOR = np.uint64(116049371)
 class Weights(NamedTuple):
     dictionary: Dictionary
     output: Output
+    has_line_end: bool = True  # fastText ends each line with the word `</s>`
 
 
 class FastTextReader:
@@ -52,6 +54,11 @@ class FastTextReader:
     @property
     def loop(self) -> Callable[..., None]:
         return _read
+
+    def without_line_end(self) -> Self:
+        other = copy(self)
+        other.weights = self.weights._replace(has_line_end=False)
+        return other
 
     def new_state(self, lanes: int, is_reused: bool) -> State:
         return new_state(self.weights.dictionary, self._classes, lanes, is_reused)
@@ -175,13 +182,13 @@ def _list_ngrams(
 def _score(weights: Weights, state: State, lane: int, shifts: Floats, scores: Floats) -> Guess:
     dictionary, own, hidden = weights.dictionary, state.lanes[lane], state.scratch.hidden
     rows, end = state.few_rows, np.uint64(np.int32(END_KEY))
-    depth = min(own.words, dictionary.word_ngrams - 1)
+    depth = min(own.words, dictionary.word_ngrams - 1) * weights.has_line_end
     for at in range(depth):
         rows[at] = state.recent[lane, at] * _NGRAM_FACTOR + end
     count = to_rows(dictionary, rows, depth)
     evidence = np.float32(own.rows + count)
     rows[count] = dictionary.end_row
-    count += dictionary.end_row != ABSENT
+    count += weights.has_line_end and dictionary.end_row != ABSENT
     share = 1 / max(own.rows + count, 1)
     for column in range(len(hidden)):
         total = state.sums[lane, OF_WORDS, column] + state.sums[lane, OF_NGRAMS, column]

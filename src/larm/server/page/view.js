@@ -6,8 +6,11 @@ const CHART = { left: 44, margin: 8, top: 10, bottom: 170, labelWidth: 76 };
 const MOST_PLAIN = 20000; // characters shown of a stretch that has no explanation
 const byId = (id) => document.getElementById(id);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const figure = (value) => value.toLocaleString("en", { maximumSignificantDigits: 3 });
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-let charted;
+let charted, scale; // The scale is a score model's.
+// Past the five that are charted, a label's bar is grey.
+const colour = (rank) => COLOURS[rank] ?? "grey";
 
 function element(tag, text, className = "") {
   return Object.assign(document.createElement(tag), { textContent: text, className });
@@ -33,9 +36,11 @@ function say(id, message = "") {
 }
 
 function showModel(model) {
+  scale = model.scale;
+  byId("chart-title").textContent = `${scale ? "Score" : "Probability"} after each word`;
   const facts = [
     model.reader === "fasttext" ? "fastText model" : `${model.reader} reader`,
-    `${model.classes.length.toLocaleString("en")} classes`,
+    scale ? `a score from ${scale[0]} to ${scale[1]}` : `${model.classes.length.toLocaleString("en")} classes`,
     model.multi_label && "several labels to a text",
     model.watch.length && `watching for ${model.watch.join(", ")}`,
   ];
@@ -61,39 +66,41 @@ function listed(labels) {
 function showVerdict(verdict, length) {
   const words = counted(verdict.words_read, "word");
   const place = `${words}, ${shareRead(verdict.chars_read, length)} of the text`;
-  const isUnsure = verdict.reason === "unsure", labels = verdict.labels ?? [verdict.label];
-  const names = listed(labels);
-  byId("label").replaceChildren(...(isUnsure ? ["Unsure"] : names.length ? names : ["No label"]));
-  byId("label").className = isUnsure || !names.length ? "none" : "";
-  byId("confidence").textContent = isUnsure || verdict.labels ? "" : percent(verdict.confidence);
+  const isUnsure = verdict.reason === "unsure", isBlank = verdict.reason === "no_evidence";
+  const names = scale ? [figure(verdict.score)] : listed(verdict.labels ?? [verdict.label]);
+  const instead = isUnsure ? "Unsure" : isBlank ? "No answer" : names.length ? "" : "No label";
+  byId("label").replaceChildren(...(instead ? [instead] : names));
+  byId("label").className = instead ? "none" : "";
+  byId("confidence").textContent = instead || scale || verdict.labels ? "" : percent(verdict.confidence);
   byId("reason").textContent = {
     sure: `Sure after ${place}.`,
     alarm: `Alarm after ${place}.`,
     end: `Read to the end, ${words}.`,
     unsure: `Too doubtful for this precision, after ${words}.`,
-    no_evidence: "No known word: this is the answer to an empty text.",
+    no_evidence: "The model knows no word of this text.",
   }[verdict.reason];
-  byId("classes").replaceChildren(...verdict.top_labels.map((label, rank) => {
+  byId("classes").replaceChildren(...(isBlank ? [] : verdict.top_labels ?? []).map((label, rank) => {
     const row = element("li", "", verdict.labels?.includes(label) ? "chosen" : "");
     const share = percent(verdict.top_probabilities[rank]), bar = element("span", "", "bar");
-    Object.assign(bar.style, { width: share, background: COLOURS[rank] });
+    Object.assign(bar.style, { width: share, background: colour(rank) });
     row.append(className(label), bar, element("span", share));
     return row;
   }));
 }
 
 function showReading({ verdict, rival, words, chars_explained }, characters) {
-  const largest = Math.max(1, ...words.map((word) => Math.abs(word.effect)));
+  const largest = Math.max(scale ? Number.MIN_VALUE : 1, ...words.map((word) => Math.abs(word.effect)));
   const between = (start, end) => characters.slice(start, end).join("");
   const parts = document.createDocumentFragment(), stop = element("span", "", "stop");
-  byId("reading-card").style.setProperty("--against", COLOURS[verdict.top_labels.indexOf(rival)] ?? "grey");
+  byId("reading-card").style.setProperty("--against", scale ? COLOURS[1] : colour(verdict.top_labels.indexOf(rival)));
   let at = 0;
   for (const word of words) {
     const span = element("span", word.text, "word");
     const strength = Math.round((55 * Math.abs(word.effect)) / largest);
     span.style.background = `color-mix(in srgb, var(${word.effect > 0 ? "--for" : "--against"}) ${strength}%, transparent)`;
-    span.title = `effect ${word.effect.toFixed(2)}`;
-    parts.append(between(at, word.start), span);
+    span.title = `effect ${figure(word.effect)}`;
+    const from = Math.max(at, word.start - MOST_PLAIN);
+    parts.append((from > at ? "\u2026 " : "") + between(from, word.start), span);
     at = word.end;
   }
   const end = Math.max(at, verdict.chars_read), from = Math.max(at, end - MOST_PLAIN);
@@ -104,52 +111,66 @@ function showReading({ verdict, rival, words, chars_explained }, characters) {
   const box = byId("reading");
   box.replaceChildren(parts);
   if (hasStopped) box.scrollTop = stop.offsetTop - box.clientHeight / 2;
-  byId("for").replaceChildren("towards ", ...listed(verdict.labels?.length ? verdict.labels : [verdict.label]));
-  byId("against").replaceChildren(...(rival === null ? ["against"] : ["towards ", className(rival)]));
+  const favoured = verdict.labels?.length ? verdict.labels : verdict.top_labels?.slice(0, 1);
+  byId("for").replaceChildren(...(scale ? ["raises the score"] : ["towards ", ...listed(favoured)]));
+  byId("against").replaceChildren(...(scale ? ["lowers it"] : rival === null ? ["against"] : ["towards ", className(rival)]));
   byId("unread-key").hidden = !hasStopped;
-  const isCut = chars_explained !== undefined;
-  say("cut", isCut ? `Only the first ${counted(words.length, "word")} are explained. The verdict is from all that was read.` : "");
+  const part = verdict.reason === "alarm" ? `the ${counted(words.length, "word")} before the alarm` : `the first ${counted(words.length, "word")}`;
+  say("cut", chars_explained === undefined ? "" : `Only ${part} are explained. The verdict is from all that was read.`);
+}
+
+// What to chart: a name and a value after each word for each line, and the levels of the axis.
+function seriesOf({ verdict, classes, words, score_before }) {
+  if (!scale) {
+    const lines = verdict.top_labels.slice(0, COLOURS.length).map((label) => (
+      { label, values: words.map((word) => word.probabilities[classes.indexOf(label)]) }));
+    return { lines, levels: [0, 0.5, 1], name: (share) => `${100 * share}%` };
+  }
+  let score = score_before;
+  const values = words.map((word) => (score += word.effect));
+  const low = Math.min(scale[0], ...values), high = Math.max(scale[1], ...values);
+  return { lines: [{ label: "score", values }], levels: [low, (low + high) / 2, high], name: figure };
 }
 
 // Drawn in pixels, so that its text has one size on every screen.
 function drawChart() {
   if (!charted) return;
-  const { words } = charted, classes = charted.verdict.top_labels;
+  const { words } = charted, { lines, levels, name } = seriesOf(charted);
   const { left, margin, top, bottom, labelWidth } = CHART;
   const right = byId("chart").clientWidth - margin;
   const x = (at) => left + ((right - left) * (at + 0.5)) / words.length;
-  const y = (share) => bottom - (bottom - top) * share;
+  const y = (value) => bottom - ((bottom - top) * (value - levels[0])) / (levels[2] - levels[0]);
   const every = Math.ceil((words.length * labelWidth) / Math.max(labelWidth, right - left));
   const stroke = (rank) => ({ stroke: COLOURS[rank], "stroke-dasharray": DASHES[rank] });
   const isLabelled = (at) => at % every === 0 && x(at) + labelWidth / 2 <= right + margin;
   const short = (word) => [...word].slice(0, /^[\0-\u052f]*$/.test(word) ? 9 : 5).join(""); // Other scripts are wider.
   byId("chart").replaceChildren(
-    ...[0, 0.5, 1].flatMap((share) => [
-      shape("line", { x1: left, x2: right, y1: y(share), y2: y(share) }),
-      shape("text", { x: left - 8, y: y(share) + 4, "text-anchor": "end" }, `${100 * share}%`),
+    ...levels.flatMap((level) => [
+      shape("line", { x1: left, x2: right, y1: y(level), y2: y(level) }),
+      shape("text", { x: left - 8, y: y(level) + 4, "text-anchor": "end" }, name(level)),
     ]),
     ...words.flatMap((word, at) => isLabelled(at)
       ? [shape("text", { x: x(at), y: bottom + 20, "text-anchor": "middle" }, short(word.text))]
       : []),
-    ...classes.flatMap((label, rank) => {
-      const column = charted.classes.indexOf(label);
-      const points = words.map((word, at) => `${x(at)},${y(word.probabilities[column])}`).join(" ");
+    ...lines.flatMap(({ label, values }, rank) => {
+      const points = values.map((value, at) => `${x(at)},${y(value)}`).join(" ");
       return [
         shape("polyline", { points, ...stroke(rank) }, shape("title", {}, String(label))),
-        shape("circle", { cx: x(words.length - 1), cy: y(words.at(-1).probabilities[column]), r: 4, fill: COLOURS[rank] }),
+        shape("circle", { cx: x(words.length - 1), cy: y(values.at(-1)), r: 4, fill: COLOURS[rank] }),
       ];
     }).reverse(),
   );
-  byId("legend").replaceChildren(...classes.map((label, rank) => {
+  byId("legend").replaceChildren(...lines.map(({ label }, rank) => {
     const row = element("li", ""), line = shape("polyline", { points: "0,5 24,5", ...stroke(rank) });
     row.append(shape("svg", { "aria-hidden": true }, line), className(label));
     return row;
   }));
 }
 
-function showAnswer({ text, verdict, explanation }) {
-  byId("reading-card").hidden = !explanation?.verdict.words_read;
-  charted = explanation?.words.length ? explanation : undefined;
+function showAnswer(text, explanation) {
+  const verdict = explanation?.verdict, isKnown = verdict && verdict.reason !== "no_evidence";
+  byId("reading-card").hidden = !isKnown;
+  charted = isKnown && explanation.words.length ? explanation : undefined;
   byId("chart-card").hidden = !charted;
   say("warning", explanation?.warning);
   if (!verdict) {
