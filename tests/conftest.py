@@ -1,10 +1,14 @@
 import io
+import os
+import shutil
+import socket
 import subprocess
 import sys
 import warnings
 
 import bbc
 import pytest
+from fasttext_models import trained_on
 from helpers import Rows, tagged
 from hypothesis import settings
 
@@ -78,9 +82,52 @@ def tags(test):
     return tagged(test, 1500, seed=1)
 
 
-@pytest.fixture(scope="session", params=["model", "lstm", "watcher"])
+@pytest.fixture(scope="session")
+def converted(train, test, tmp_path_factory):
+    """fastText's, trained by itself, and calibrated to stop."""
+    return larm.load(trained_on(tmp_path_factory.mktemp("fasttext"), train)).calibrate(test.texts)
+
+
+@pytest.fixture(scope="session", params=["model", "lstm", "watcher", "tagger", "converted"])
 def any_model(request):
     return request.getfixturevalue(request.param)
+
+
+@pytest.fixture(scope="session")
+def classic():
+    """It is a Spark Connect server too, which saves starting a second Java."""
+    if not (shutil.which("java") or os.environ.get("JAVA_HOME")):
+        pytest.skip("Spark needs Java")
+    from pyspark.sql import SparkSession
+
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    settings = {
+        "spark.driver.host": "127.0.0.1",
+        "spark.driver.bindAddress": "127.0.0.1",
+        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
+        "spark.ui.enabled": "false",
+        "spark.sql.execution.arrow.maxRecordsPerBatch": "20",
+        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
+        "spark.connect.grpc.binding.address": "127.0.0.1",
+        "spark.connect.grpc.binding.port": str(port),
+    }
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("PYSPARK_PYTHON", sys.executable)
+        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
+        with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
+            yield session
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    names = "chromium", "chromium-browser", "google-chrome"
+    if not (program := next(filter(None, map(shutil.which, names)), None)):
+        pytest.skip("no Chromium on the PATH")
+    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program) as b:
+        yield b
 
 
 @pytest.fixture(autouse=True)

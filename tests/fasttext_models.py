@@ -34,3 +34,12 @@ def trained(path, classes=3, quantise=None, label="__label__", **settings):
         model.quantize(**quantise)
     model.save_model(str(path))
     return path
+
+
+def trained_on(folder, rows):
+    path, data = folder / "rows.bin", folder / "rows.txt"
+    lines = (f"__label__{y} {' '.join(x.split()[:150])}\n" for x, y in zip(*rows, strict=True))
+    data.write_text("".join(lines), "utf-8")
+    options = {"dim": 8, "epoch": 12, "lr": 1.0, "minCount": 3, "thread": 12, "verbose": 0}
+    fasttext.train_supervised(str(data), **options).save_model(str(path))
+    return path

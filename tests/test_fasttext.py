@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import random
 import struct
@@ -105,6 +106,53 @@ def test_the_drop_in_has_fasttexts_types(pair):
     for texts in SAMPLES[0], SAMPLES[:3], []:
         for options in {}, {"k": 2}, {"k": -1, "threshold": 0.2}, {"threshold": 1.1}:
             assert shape(ours.predict(texts, **options)) == shape(theirs.predict(texts, **options))
+
+
+@pytest.mark.parametrize("k", [1, 2, 5, -1])
+def test_ties_fall_as_in_fasttext(tmp_path, k):
+    path = trained(tmp_path / "tied.bin", classes=30, loss="ova", epoch=2, lr=0.05)
+    theirs, ours = (
+        own.load_model(str(path)).predict(SAMPLES, k) for own in (fasttext, larm.fasttext)
+    )
+    assert (
+        sum(len(set(row)) < 30 for row in fasttext.load_model(str(path)).predict(SAMPLES, -1)[1])
+        > 300
+    )
+    # A logit on an edge of the table may round to either step.
+    assert np.mean([a == b for a, b in zip(theirs[0], ours[0], strict=True)]) > 0.98
+
+
+def test_the_inner_model_and_module_work_as_fasttexts_do(pair, folder, monkeypatch):
+    theirs, ours, _ = pair
+    for text in "cat w1", "cat w1\n", "cat\nw2 w2", "":
+        expected, found = (own.f.predict(text, 1, 0.0, "strict") for own in (theirs, ours))
+        assert [share for share, _ in found] == pytest.approx([s for s, _ in expected], abs=0.008)
+    monkeypatch.setattr(larm.fasttext.FastText, "eprint", lambda *_: None)
+    assert larm.fasttext.FastText.load_model(folder / "words").labels
+
+
+def test_one_against_all_gives_every_likely_label_as_loaded(tmp_path, cli):
+    sets = [("a",), ("b",), ("c",), ("a", "b"), ("b", "c")] * 60
+    texts = [" ".join(f"{label}1 {label}2" for label in own) for own in sets]
+    rows = (
+        "".join(f"__label__{y} " for y in own) + f"{x}\n"
+        for x, own in zip(texts, sets, strict=True)
+    )
+    (data := tmp_path / "rows.txt").write_text("".join(rows))
+    options = {"loss": "ova", "dim": 8, "epoch": 30, "lr": 0.5, "thread": 12, "verbose": 0}
+    fasttext.train_supervised(str(data), **options).save_model(str(path := tmp_path / "ova.bin"))
+    verdicts = larm.load(path).classify([*texts, "unknown"])
+    assert [tuple(sorted(own)) for own in verdicts.label_sets[:-1]] == sets
+    assert len(verdicts[-1].labels) >= 1
+    assert json.loads(cli("test", path, data, "--json").stdout)["accuracy"] == 1
+
+
+def test_word_ngrams_below_one_are_refused(folder, tmp_path):
+    content = bytearray((folder / "words").read_bytes())
+    content[28:32] = struct.pack("<i", 0)
+    (tmp_path / "model").write_bytes(content)
+    with pytest.raises(larm.ModelFileError, match="wordNgrams"):
+        larm.load(tmp_path / "model")
 
 
 @pytest.mark.parametrize("kind", ["words", "tree"])
@@ -215,7 +263,7 @@ def test_datatrove_keeps_the_same_documents(folder, monkeypatch, tmp_path):
     # datatrove asks by name for another build of fastText, which would overwrite the one here.
     (tmp_path / "alias-0.dist-info").mkdir()
     (tmp_path / "alias-0.dist-info/METADATA").write_text("Name: fasttext-numpy2-wheel\n")
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     path, texts = folder / "tree, folded", json.dumps(SAMPLES[:200])
     ours, theirs = (json.loads(run_python(DATATROVE, path, by, input=texts)) for by in ("larm", ""))
     assert (ours[:2], theirs[:2]) == (["larm.fasttext"] * 2, ["fasttext.FastText"] * 2)

@@ -1,46 +1,15 @@
 import operator
 import os
 import pickle
-import shutil
-import socket
-import sys
 import tempfile
 
 import pytest
-from pyspark.sql import SparkSession
 
 import larm
 import larm.spark
 
-pytestmark = [
-    pytest.mark.skipif(
-        not (shutil.which("java") or os.environ.get("JAVA_HOME")), reason="Spark needs Java"
-    ),
-    pytest.mark.filterwarnings("ignore"),  # PySpark leaves sockets to the garbage collector.
-]
+pytestmark = pytest.mark.filterwarnings("ignore")  # PySpark leaves sockets open.
 FIELDS = ("label", "confidence", "words_read", "chars_read", "reason")
-
-
-@pytest.fixture(scope="module")
-def classic():
-    """It is a Spark Connect server too, which saves starting a second Java."""
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    settings = {
-        "spark.driver.host": "127.0.0.1",
-        "spark.driver.bindAddress": "127.0.0.1",
-        "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1",
-        "spark.ui.enabled": "false",
-        "spark.sql.execution.arrow.maxRecordsPerBatch": "20",
-        "spark.plugins": "org.apache.spark.sql.connect.SparkConnectPlugin",
-        "spark.connect.grpc.binding.address": "127.0.0.1",
-        "spark.connect.grpc.binding.port": str(port),
-    }
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("PYSPARK_PYTHON", sys.executable)
-        patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
-        with SparkSession.builder.master("local[2]").config(map=settings).getOrCreate() as session:
-            yield session
 
 
 @pytest.fixture(scope="module")

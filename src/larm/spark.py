@@ -15,7 +15,6 @@ import pyarrow.compute
 from larm.errors import InputError, require
 from larm.files import PathLike
 from larm.labels import Label
-from larm.model.contents import Contents
 from larm.model.model import Model, load
 from larm.model.rows import RowMaker
 
@@ -30,7 +29,7 @@ __all__ = ["classify"]
 class _Task(NamedTuple):
     """What a task is told."""
 
-    contents: Callable[[], Contents]
+    model: Callable[[], Model]
     text_at: int
     tolerance: float | None
     precision: float | None
@@ -51,7 +50,8 @@ def classify(
 ) -> DataFrame:
     """The frame with the columns label, confidence, words_read, chars_read and reason added.
 
-    A multi-label model adds the array `labels` too.
+    A multi-label model adds the array `labels` too. A score model adds `score_field` in place of
+    the label and the confidence.
 
     Args:
         frame: Every row is kept. A null text counts as an empty one, with the reason `no_evidence`.
@@ -61,7 +61,7 @@ def classify(
         prefix: Put before the new columns' names. No column is ever replaced.
         precision: As for `Model.classify`. A doubtful text's label is null.
         keep: A label or several. Adds their summed probability, null without a known word.
-        score_field: The name of that column.
+        score_field: The name of the score's column.
     """
     loaded = (
         load(model) if isinstance(model, str | os.PathLike) else getattr(model, "model_", model)
@@ -78,7 +78,7 @@ def classify(
     numbered = frame.toDF(*(f"c{at}" for at in range(len(frame.columns))))
     added = [field.with_name(f"n{at}") for at, field in enumerate(maker.schema)]
     schema = [*numbered.schema.fields, *from_arrow_schema(pyarrow.schema(added)).fields]
-    shared, text_at = _share(loaded.contents, frame.sparkSession), frame.columns.index(text)
+    shared, text_at = _share(loaded, frame.sparkSession), frame.columns.index(text)
     task = _Task(shared, text_at, tolerance, precision, keep, added)
 
     def add_verdicts(batches: Iterator[Any]) -> Iterator[Any]:
@@ -88,7 +88,7 @@ def classify(
 
 
 def _with_verdicts(batch: Any, task: _Task) -> Any:
-    maker = RowMaker(task.contents(), task.tolerance, task.precision, keep=task.keep)
+    maker = RowMaker(task.model().contents, task.tolerance, task.precision, keep=task.keep)
     texts = batch.column(task.text_at)
     texts = pyarrow.compute.fill_null(texts, "") if texts.null_count else texts
     for field, column in zip(task.added, maker.columns(texts, threads=1).values(), strict=True):
@@ -96,11 +96,11 @@ def _with_verdicts(batch: Any, task: _Task) -> Any:
     return batch
 
 
-def _share(model: Contents, session: Any) -> Callable[[], Contents]:
+def _share(model: Model, session: Any) -> Callable[[], Model]:
     """A function that gives the model in a worker process, which loads it once."""
     if ".connect." not in type(session).__module__:
         broadcast = session.sparkContext.broadcast(model)
-        return lambda: cast(Contents, broadcast.value)
+        return lambda: cast(Model, broadcast.value)
     # Spark Connect has no broadcasts, and limits the size of a plan. It uploads files in chunks.
     content = pickle.dumps(model)
     with tempfile.TemporaryDirectory() as folder:
@@ -111,10 +111,10 @@ def _share(model: Contents, session: Any) -> Callable[[], Contents]:
 
 
 @lru_cache(maxsize=4)  # Filters may be chained.
-def _uploaded(name: str) -> Contents:
+def _uploaded(name: str) -> Model:
     from pyspark import SparkFiles  # A client may lack it.
 
-    return cast(Contents, pickle.loads(Path(SparkFiles.get(name)).read_bytes()))
+    return cast(Model, pickle.loads(Path(SparkFiles.get(name)).read_bytes()))
 
 
 def _check_names(frame: DataFrame, text: str, added: list[str]) -> None:

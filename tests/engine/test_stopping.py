@@ -1,13 +1,24 @@
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 import pytest
+from helpers import Rows
 from scipy.special import softmax
 from scipy.stats import binom
 
 import larm
 from larm.arrays import frozen
+from larm.engine.long_texts import LengthGuard
 from larm.engine.loop import Trace
 from larm.engine.probabilities import fit_temperature
-from larm.engine.thresholds import allowed_losses, choose_thresholds, first_stops, rows_needed
+from larm.engine.thresholds import (
+    allowed_losses,
+    choose_thresholds,
+    first_stops,
+    rows_needed,
+    sureness_cutoffs,
+)
 from larm.evaluation.measures import evaluate
 
 
@@ -92,3 +103,78 @@ def test_the_temperature_is_recovered():
     assert fitted.level == pytest.approx(0.5, abs=0.2)
     assert fitted.slope == pytest.approx(0.3, abs=0.05)
     assert fitted.doubt == pytest.approx(0.04, abs=0.01)
+
+
+def test_one_early_error_does_not_end_the_search_for_a_precision():
+    sureness, is_right = (
+        np.tile(np.arange(1000, dtype=np.float32), (2, 1)),
+        np.ones((2, 1000), bool),
+    )
+    is_right[:, [*range(200), 999]] = False
+    cutoff = sureness_cutoffs(sureness, is_right, np.array([0.95]))[0]
+    assert 170 < cutoff < 200
+
+
+def joined(rows, times, seed=0):
+    rng, labels = np.random.default_rng(seed), np.array(rows.labels)
+    others = (rng.choice(np.flatnonzero(labels == label), times - 1) for label in labels)
+    return [" ".join(rows.texts[at] for at in (row, *own)) for row, own in enumerate(others)]
+
+
+def noisy(count, seed):
+    """Each word points to the label a little more often than away from it."""
+    rng = np.random.default_rng(seed)
+    labels = rng.integers(2, size=count)
+    sides = (rng.random((count, 60)) < 0.62) == labels[:, None]
+    words = np.char.add(np.where(sides, "a", "b"), rng.integers(400, size=sides.shape).astype(str))
+    return Rows([*map(" ".join, words)], labels.tolist())
+
+
+def test_the_tolerance_holds_on_longer_texts():
+    model, test = larm.Classifier(tolerance=0.03).fit(*noisy(4000, 0)).model_, noisy(2000, 1)
+    calibration = replace(model.contents.calibration, guard=LengthGuard())
+    unguarded = larm.Model(replace(model.contents, calibration=calibration))
+    for times in 2, 3, 10, 30:
+        texts = joined(test, times)
+        lost = [evaluate(own, texts, test.labels)["share_lost"] for own in (model, unguarded)]
+        assert lost[0] <= 0.03 < lost[1] + 0.01
+        assert lost[0] < lost[1]
+    read = [evaluate(own, *test)["share_read"] for own in (model, unguarded)]
+    assert read[0] < read[1] + 0.05
+
+
+def test_the_guard_treats_a_string_and_its_utf_8_alike(model, test):
+    texts = [
+        filler * 300 + text for text in test.texts[:80] for filler in (" é", " 中", " 😀", " ")
+    ]
+    texts = [text[1:] + text for text in texts]
+    as_strings, as_arrow = (model.classify(own).words_read for own in (texts, pa.array(texts)))
+    assert np.array_equal(as_strings, as_arrow)
+
+
+def test_stopping_that_saves_little_must_be_asked_for(cli, tmp_path):
+    texts, labels = noisy(3000, 0)
+    model = larm.Classifier().fit([" ".join(text.split()[:10]) for text in texts], labels).model_
+    assert (model.tolerance, model.info()["held_out"]["share_read"]) == (0.01, 1)
+    assert set(model.classify(texts).reasons) == {"end"}
+    assert "sure" in model.classify(texts, 0.01).reasons
+    model.save(tmp_path / "model")
+    assert "reads whole texts" in cli("info", tmp_path / "model").stdout
+
+
+def test_a_rare_class_is_found_on_held_out_rows():
+    def thinned(seed):
+        rows = noisy(12_000, seed)
+        kept = [at for at, label in enumerate(rows.labels) if label or at % 30 == 0]
+        return Rows([rows.texts[at] for at in kept], [rows.labels[at] for at in kept])
+
+    model, test = larm.Classifier().fit(*thinned(0)).model_, thinned(1)
+    calibration = model.contents.calibration
+    link = calibration.link._replace(shifts=frozen(0 * calibration.link.shifts))
+    unshifted = larm.Model(replace(model.contents, calibration=replace(calibration, link=link)))
+    new, old = (evaluate(own, *test, 0) for own in (model, unshifted))
+    assert new["classes"][0]["recall"] > old["classes"][0]["recall"] + 0.1
+    assert new["accuracy"] >= old["accuracy"]
+    held_out = model.info()["held_out"]
+    assert held_out["commonest_share"] == pytest.approx(0.97, abs=0.01)
+    assert [own["label"] for own in held_out["weakest"]] == [0]

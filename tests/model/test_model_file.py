@@ -116,13 +116,17 @@ def test_forged_settings_are_refused(stored, change):
         lambda array: np.frombuffer(b"\x7b" * array.nbytes, array.dtype).reshape(array.shape),
     ],
 )
-def test_a_forged_tensor_is_refused_or_harmless(stored, test, change):
+def test_a_forged_tensor_is_refused_or_harmless(any_model, test, change, tmp_path):
+    any_model.save(stored := tmp_path / "own.larm")
     for name in safetensors.numpy.load_file(stored):
         try:
             model = load_bytes(stored, forge(stored, {name: change}))
         except larm.ModelFileError:
             continue
-        assert model.classify(test.texts[:20]).probabilities.sum(axis=1) == pytest.approx(1)
+        probabilities = model.classify(test.texts[:20]).probabilities
+        assert 0 <= probabilities.min() <= probabilities.max() <= 1, name
+        if not model.info()["multi_label"]:
+            assert probabilities.sum(axis=1) == pytest.approx(1), name
 
 
 def test_a_failed_save_leaves_the_old_file(model, tmp_path, monkeypatch):

@@ -6,13 +6,15 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import zipfile
 from pathlib import Path
 
 import numba
 import pytest
-from helpers import LARM
+from helpers import LARM, run_python
 
-from larm.native import cache
+import larm
+from larm.native import cache, compiler
 from larm.native.compiler import kernel
 
 NOBODY = 65534
@@ -123,3 +125,20 @@ def test_warmed_by_root_it_starts_warm_for_a_user_who_cannot_write(cli, model):
         )
     assert b"compiling" not in done.stderr
     assert json.loads(done.stdout)["label"] == "sports"
+
+
+def test_the_key_covers_the_sources_of_a_zipped_package(tmp_path):
+    def checksum(extra):
+        with zipfile.ZipFile(path := tmp_path / f"{len(extra)}.zip", "w") as zipped:
+            for file in Path(larm.__file__).parent.rglob("*"):
+                if file.suffix in (".py", ".npz"):
+                    name = file.relative_to(Path(larm.__file__).parents[1]).as_posix()
+                    zipped.writestr(name, file.read_bytes() + extra * (file.name == "loop.py"))
+        code = (
+            "import sys; sys.path.insert(0, sys.argv[1]); from larm.native import compiler;"
+            "from larm.text.characters import characters; characters();"
+            "assert '.zip' in compiler.__file__; print(compiler._sources_checksum())"
+        )
+        return int(run_python(code, path))
+
+    assert checksum(b"") == compiler._sources_checksum() != checksum(b"# another version")

@@ -1,26 +1,16 @@
 import re
-import shutil
 from itertools import chain, combinations
 
+import numpy as np
 import pytest
 from fasttext_models import lines, trained
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from serving import serving
 
 import larm
 
-CHROMIUM = (
-    shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
-)
-pytestmark = pytest.mark.skipif(not CHROMIUM, reason="no Chromium on the PATH")
 expect.set_options(timeout=20_000)
 KEY = "sésame-ключ"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=CHROMIUM) as b:
-        yield b
 
 
 @pytest.fixture(scope="module")
@@ -138,11 +128,55 @@ def test_an_old_verdict_is_marked_and_requests_do_not_pile_up(page):
 
 
 def test_back_restores_the_verdict_with_the_text(page, server):
+    page.locator("#tolerance").press("End")
     enter(page, "The striker scored")
     page.goto(f"http://{server.address}/health")
     page.go_back()
     expect(page.locator("#text")).to_have_value("The striker scored")
     expect(page.locator("#label")).to_have_text("sports")
+    expect(page.locator("#tolerance-value")).to_have_text("0.2")
+    expect(page.locator("#tolerance-help")).to_contain_text("1 text in 5")
+
+
+def test_with_a_precision_the_verdict_the_text_and_the_chart_are_one_reading(page, model, test):
+    plain, careful = (model.classify(test.texts, 0.2, precision=p) for p in (None, 0.99))
+    at = int(
+        np.flatnonzero((careful.words_read > plain.words_read) & (careful.reasons == "end"))[0]
+    )
+    page.locator("#tolerance").press("End")
+    page.select_option("#precision", "0.99")
+    enter(page, test.texts[at])
+    expect(page.locator("#reason")).to_contain_text("Read to the end")
+    expect(page.locator("#reading .word")).to_have_count(careful[at].words_read)
+    expect(page.locator("#for")).to_have_text(f"towards {careful[at].label}")
+    leader = page.locator("#chart polyline").last
+    assert len(leader.get_attribute("points").split()) == careful[at].words_read
+    assert leader.text_content() == page.inner_text("#label") == careful[at].label
+
+
+def test_the_stretch_before_a_late_alarm_is_explained(blank, watcher, test, tmp_path):
+    watcher.save(tmp_path / "model")
+    with serving(tmp_path / "model") as server:
+        blank.goto(f"http://{server.address}")
+        enter(blank, "qqzz zzqq " * 2500 + test.texts[test.labels.index("sports")])
+        expect(blank.locator("#cut")).to_contain_text("before the alarm")
+        leader = blank.locator("#chart polyline").last
+        heights = [float(point.split(",")[1]) for point in leader.get_attribute("points").split()]
+        assert leader.text_content() == "sports"
+        assert heights[-1] < 90 < heights[0]  # The chart's middle: it ends above 50%.
+        assert blank.locator(".word:not([title='effect 0'])").count() > 0
+
+
+def test_a_server_that_hangs_is_reported(page):
+    page.route("**/*", lambda route: None)
+    page.fill("#text", "The striker scored")
+    expect(page.locator("#error")).to_contain_text("The server does not answer")
+
+
+def test_a_text_without_a_known_word_gets_no_class(page):
+    enter(page, "🦩🪼")
+    expect(page.locator("#label")).to_have_text("No answer")
+    expect(page.locator("#classes li")).to_have_count(0)
 
 
 def test_it_shows_an_unsure_verdict(page):
@@ -153,7 +187,8 @@ def test_it_shows_an_unsure_verdict(page):
 
 
 def test_it_shows_a_set_of_labels(blank, tmp_path):
-    sets = [*chain(*(combinations(["red", "green", "blue", "pink"], n) for n in range(3)))] * 20
+    colours = ["red", "green", "blue", "pink", "grey", "teal"]
+    sets = [*chain(*(combinations(colours, n) for n in (0, 1, 2, 5, 6)))] * 12
     texts = [f"paint {' '.join(labels)} {at}" for at, labels in enumerate(sets)]
     larm.Classifier(tolerance=0).fit(texts, sets).save(path := tmp_path / "model")
     page, model = blank, larm.load(path)
@@ -166,6 +201,9 @@ def test_it_shows_a_set_of_labels(blank, tmp_path):
         expect(page.locator("#classes .chosen")).to_have_count(2)
         expect(page.locator("#for")).to_have_text(f"towards {page.inner_text('#label')}")
         expect(page.locator("#against")).to_have_text("against")
+        enter(page, f"paint {' '.join(colours)}")
+        expect(page.locator("#classes .chosen .bar")).to_have_count(6)
+        assert "grey" in page.locator("#classes .bar").last.get_attribute("style")
         enter(page, "paint")
         expect(page.locator("#label")).to_have_text("No label")
 
@@ -190,6 +228,7 @@ def test_it_asks_for_the_key_and_follows_a_restart(blank, news, watcher, test, t
     with serving(news / "news.larm", key=KEY) as server:
         page.goto(f"http://{server.address}")
         expect(page.locator("#error")).to_have_text("Enter this server's API key.")
+        expect(page.locator("#key")).to_be_focused()
         page.fill("#key", "密码")
         expect(page.locator("#error")).to_have_text("This API key is wrong.")
         page.fill("#key", KEY)

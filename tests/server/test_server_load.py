@@ -92,6 +92,16 @@ def test_stalled_clients_do_not_hold_up_the_exit(wide):
         assert server.process.wait(20) == 0
 
 
+def test_a_connection_stays_open_as_long_as_max_idle_says_and_a_hangup_is_quiet(news):
+    with serving(news / "news.larm") as server, server.connection() as connection:
+        for pause in 0, 5.5:  # Uvicorn's own limit is 5 seconds.
+            time.sleep(pause)
+            connection.request("GET", "/health")
+            assert json.load(connection.getresponse())["status"] == "ok"
+        server.process.send_signal(signal.SIGHUP)
+        assert server.process.wait(20) == 0
+
+
 def test_with_few_descriptors_streams_and_idlers_leave_room_for_requests(news):
     limited = "sh", "-c", 'ulimit -n 128 && exec "$@"', "sh"
     with serving(news / "news.larm", through=limited) as server, ExitStack() as stack:

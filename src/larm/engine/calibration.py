@@ -77,10 +77,11 @@ class Calibration:
         rule = self.decision.rule(self.link)._replace(guard=self.guard)
         if precision is not None:
             tolerances, cutoffs, low_scores, score_weights = self._abstention()
+            by_tolerance = cutoffs[:, PRECISIONS.searchsorted(precision - 1e-9)]
             at = loosest_within(tolerances, tolerance or 0)
-            cutoff = cutoffs[at, PRECISIONS.searchsorted(precision - 1e-9)]
+            at *= bool(np.isfinite(by_tolerance[at]))  # Whole texts may yet show it.
             rule = rule._replace(
-                least_sureness=float(cutoff),
+                least_sureness=float(by_tolerance[at]),
                 low_score=float(low_scores[at]),
                 score_weight=float(score_weights[at]),
             )
@@ -109,7 +110,8 @@ class Calibration:
     def precision_caveat(self, tolerance: float | None, precision: float) -> str | None:
         """Why a precision leaves every text unsure, or reads whole texts, if it does."""
         tolerances, cutoffs, *_ = self._abstention()
-        shown = PRECISIONS[np.isfinite(cutoffs[loosest_within(tolerances, tolerance or 0)])]
+        usable = cutoffs[[0, loosest_within(tolerances, tolerance or 0)]]
+        shown = PRECISIONS[np.isfinite(usable).any(axis=0)]
         if precision > shown.max(initial=0) + 1e-9:
             lower = f"Ask for {shown[-1]:g} or less" if len(shown) else "Do without a precision"
             return (

@@ -25,7 +25,7 @@ def report(
 ) -> None:
     """Replace the probabilities with the reported ones, and find each text's k best classes.
 
-    `best` is (texts, k + 1). A row gets the classes, best first, and their number in the last place.
+    `best` is (texts, k + 1). A row gets the classes, best first, and last their number.
     """
     for text in range(len(best)):
         row = probabilities[text]
