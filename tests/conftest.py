@@ -9,7 +9,7 @@ import warnings
 import bbc
 import pytest
 from fasttext_models import trained_on
-from helpers import Rows, tagged
+from helpers import Rows, graded, tagged
 from hypothesis import settings
 
 import larm
@@ -80,6 +80,19 @@ def tagger(train, news):
 @pytest.fixture(scope="session")
 def tags(test):
     return tagged(test, 1500, seed=1)
+
+
+@pytest.fixture(scope="session")
+def grades(test):
+    return graded(test, 400, seed=1)
+
+
+@pytest.fixture(scope="session")
+def scorer(train, news):
+    """A score model, also in the news folder as grades.larm."""
+    model = larm.Regressor().fit(*graded(train, 1200, seed=0)).model_
+    model.save(news / "grades.larm")
+    return model
 
 
 @pytest.fixture(scope="session")

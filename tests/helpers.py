@@ -84,6 +84,18 @@ def tagged(rows, count, seed):
     return Rows(texts, [sorted(set(own) - {"tech"}) for own in subjects])
 
 
+def graded(rows, count, seed):
+    """Texts of five passages, and how many of those are about sport."""
+    rng, is_sport = np.random.default_rng(seed), np.array(rows.labels) == "sports"
+    scores = rng.integers(6, size=count)
+    chosen = (
+        [rng.choice(np.flatnonzero(is_sport == (at < score))) for at in rng.permutation(5)]
+        for score in scores
+    )
+    texts = [" ".join(rows.texts[row][:200] for row in own) for own in chosen]
+    return Rows(texts, scores.astype(float).tolist())
+
+
 def write_csv(path, **columns):
     with path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([list(columns), *zip(*columns.values(), strict=True)])

@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from larm.auditing.audit import Audit, audit
     from larm.auditing.pairs.audit import audit_pairs
     from larm.auditing.remedy import equalize_lengths
+    from larm.cascade.cascade import Cascade
     from larm.errors import LarmWarning, ModelFileError
     from larm.model.explanation import Explanation
     from larm.model.model import Model, load
@@ -14,16 +15,19 @@ if TYPE_CHECKING:
     from larm.model.verdicts import Verdict, Verdicts
     from larm.settings import LSTM, Evidence, Watch
     from larm.training.classifier import Classifier
+    from larm.training.regressor import Regressor
 
 __all__ = [
     "LSTM",
     "Audit",
+    "Cascade",
     "Classifier",
     "Evidence",
     "Explanation",
     "LarmWarning",
     "Model",
     "ModelFileError",
+    "Regressor",
     "Stream",
     "Verdict",
     "Verdicts",
@@ -37,6 +41,7 @@ __all__ = [
 # Imported on first use, so that a program that only predicts never loads scikit-learn.
 _HOMES = {
     "Audit": "larm.auditing.audit",
+    "Cascade": "larm.cascade.cascade",
     "Classifier": "larm.training.classifier",
     "Evidence": "larm.settings",
     "Explanation": "larm.model.explanation",
@@ -44,6 +49,7 @@ _HOMES = {
     "LarmWarning": "larm.errors",
     "Model": "larm.model.model",
     "ModelFileError": "larm.errors",
+    "Regressor": "larm.training.regressor",
     "Stream": "larm.model.stream",
     "Verdict": "larm.model.verdicts",
     "Verdicts": "larm.model.verdicts",

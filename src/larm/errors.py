@@ -2,6 +2,8 @@
 
 import warnings
 from importlib.util import find_spec
+from inspect import currentframe
+from traceback import walk_stack
 
 
 class InputError(ValueError):
@@ -29,12 +31,18 @@ class LarmNotice(LarmWarning):
 
 
 def warn(message: str) -> None:
-    warnings.warn(message, LarmWarning, stacklevel=2)
+    warnings.warn(message, LarmWarning, stacklevel=_callers_level())
 
 
 def notice(message: str) -> None:
     """Announce a guess or a choice, in a sentence that lacks only its full stop."""
-    warnings.warn(f"{message}.", LarmNotice, stacklevel=2)
+    warnings.warn(f"{message}.", LarmNotice, stacklevel=_callers_level())
+
+
+def _callers_level() -> int:
+    """Python shows a warning once for each place, so the place must be the caller's."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_stack(currentframe()))
+    return next((at for at, name in enumerate(modules) if name.partition(".")[0] != "larm"), 1)
 
 
 def in_one_line(error: Exception) -> str:

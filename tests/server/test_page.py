@@ -208,6 +208,21 @@ def test_it_shows_a_set_of_labels(blank, tmp_path):
         expect(page.locator("#label")).to_have_text("No label")
 
 
+def test_it_shows_a_score(blank, scorer, news, grades):
+    text = grades.texts[0]
+    with serving(news / "grades.larm") as server:
+        blank.goto(f"http://{server.address}")
+        expect(blank.locator("#about")).to_contain_text("a score from 0 to 5")
+        enter(blank, text)
+        expect(blank.locator("#reason")).to_contain_text("Read to the end")
+        assert float(blank.inner_text("#label")) == pytest.approx(
+            scorer.scores([text])[0], rel=0.01
+        )
+        expect(blank.locator("#chart-title")).to_have_text("Score after each word")
+        expect(blank.locator("#chart polyline")).to_have_count(1)
+        expect(blank.locator("#tolerance")).to_be_hidden()
+
+
 def test_it_shows_a_fasttext_model(blank, tmp_path):
     trained(path := tmp_path / "model.bin", classes=20, loss="hs", minn=2, maxn=4)
     page, text = blank, next(lines(20, 1, seed=1)).partition(" ")[2] + " 😀, (so-called)"

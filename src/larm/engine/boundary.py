@@ -9,11 +9,11 @@ import numpy as np
 from larm.arrays import Floats, Ints
 
 _EVEN = 1.5  # Classes whose weights differ by less than this factor are left as they are.
-_MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
+MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
 
 
-def needs_shifts(shares: Floats) -> bool:
-    return len(shares) <= _MOST_CLASSES and shares.max() > _EVEN * shares[shares > 0].min()
+def is_uneven(sizes: Floats | Ints) -> bool:
+    return bool(sizes.any() and sizes.max() > _EVEN * sizes[sizes > 0].min())
 
 
 def fit_shifts(scores: Floats, labels: Ints, weights: Floats, shares: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Array, Floats, Ints, frozen
+from larm.engine.boundary import is_uneven
 from larm.engine.calibration import (
     LEAST_SAVING,
     PRECISIONS,
@@ -74,20 +75,18 @@ def calibrate(
     texts: Texts,
     held_out: Sequence[HeldOut],
     truth: Truth | None,
-    thresholds: Floats | None = None,
     *,
     classes: Array | None = None,
     recall: Mapping[int, float] | None = None,
-    sets_boundary: bool = True,
+    sets_boundary: bool | None = None,
     unlabelled: tuple[Texts, Sequence[HeldOut]] | None = None,
 ) -> Calibration:
     """Without a truth, each whole text's answer is the reference, and the link stays.
 
     Args:
-        thresholds: If they are given, they are only measured.
         classes: Needed for a score, and with `recall`.
         recall: Targets, by position among the classes.
-        sets_boundary: False keeps the link's shifts.
+        sets_boundary: False keeps the link's shifts. None fits them if the classes are uneven.
         unlabelled: Texts that set the stops in place of the others, which only measure them.
     """
     if recall:
@@ -96,6 +95,9 @@ def calibrate(
         assert truth and classes is not None
         return _for_scores(decision, link, texts, held_out, truth, classes)
     sample = _Sample(texts, held_out, truth)
+    if truth and sets_boundary is None:
+        given = truth.labels[sample.rows, 0]
+        sets_boundary = is_uneven(link.priors) or is_uneven(np.bincount(given[given >= 0]))
     if truth and sets_boundary:
         link = decision.fit_boundary(link, partial(sample.scored, [decision.rule(link)]))
     if truth:
@@ -103,7 +105,7 @@ def calibrate(
         decision, link = decision.fit_before_stopping(link, whole)
 
     def with_stopping(link: Link, targets: tuple[RecallTarget, ...] = ()) -> Calibration:
-        given = thresholds
+        given = None
         if unlabelled:
             given = _with_stopping(decision, link, 0, _Sample(*unlabelled, None)).stops.thresholds
         return _with_stopping(decision, link, tolerance, sample, given, targets)

@@ -100,7 +100,3 @@ def _truth(classes: Array, given: Any, texts: Texts) -> tuple[Texts, Truth]:
             f"{classes.item(0)!r:.40}. Give labels in its spelling, or none at all."
         )
     return texts[rows], Truth(labels.codes, np.ones(len(rows)))
-
-
-def truth_among(classes: Array, given: Any, texts: int) -> Truth:
-    return _truth(classes, given, as_texts([""] * texts))[1]

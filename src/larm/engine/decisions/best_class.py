@@ -5,7 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from larm.arrays import frozen
-from larm.engine.boundary import fit_shifts, needs_shifts
+from larm.engine.boundary import MOST_CLASSES, fit_shifts
 from larm.engine.decisions.base import Decision, Scored
 from larm.engine.probabilities import Link
 
@@ -17,7 +17,7 @@ class BestClass(Decision):
     name = "best_class"
 
     def fit_boundary(self, link: Link, whole: Callable[[], Scored]) -> Link:
-        if not needs_shifts(link.priors):
+        if len(link.priors) > MOST_CLASSES:
             return link
         scores, evidence, reference, weights = whole()
         rows = np.flatnonzero((reference[:, 0] < scores.shape[1]) & (evidence > 0))

@@ -95,7 +95,9 @@ def _rise(row: Floats, heap: Ints, hole: int, label: int) -> None:
 def _pop(row: Floats, heap: Ints, last: int) -> None:
     """Move the least likely class to the last place, which leaves the heap."""
     label, heap[last], hole = heap[last], heap[0], 0
-    while (child := 2 * hole + 1) < last:
-        child += child + 1 < last and row[heap[child + 1]] <= row[heap[child]]
+    while 2 * hole + 1 < last:
+        child = 2 * hole + 1
+        if child + 1 < last and row[heap[child + 1]] <= row[heap[child]]:
+            child += 1
         heap[hole], hole = heap[child], child
     _rise(row, heap, hole, label)
