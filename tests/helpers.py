@@ -92,7 +92,7 @@ def graded(rows, count, seed):
         [rng.choice(np.flatnonzero(is_sport == (at < score))) for at in rng.permutation(5)]
         for score in scores
     )
-    texts = [" ".join(rows.texts[row][:200] for row in own) for own in chosen]
+    texts = [" ".join(rows.texts[row][rng.integers(600) :][:200] for row in own) for own in chosen]
     return Rows(texts, scores.astype(float).tolist())
 
 
