@@ -26,9 +26,9 @@ import orjson
 import zstandard
 from common import LARM, load, measured, parser, print_header, print_row
 from fasttext_models import two_class_model
+from larm.corpus.batch import Fields, Parsed
 
 import larm
-from larm.corpus.batch import Fields, Parsed
 from larm.corpus.sampling import with_stopping
 from larm.corpus.scoring import Scorer
 from larm.corpus.shards import find_shards

@@ -6,12 +6,13 @@ import os
 import re
 import secrets
 import shutil
+import stat
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
+from typing import Any, BinaryIO, NamedTuple, TypeAlias
 
 from larm.errors import InputError, MissingExtraError, in_one_line
 
@@ -24,7 +25,9 @@ UNPRINTABLE = re.compile(
 END_OF_INPUT = "Ctrl-Z and Enter" if sys.platform == "win32" else "Ctrl-D"
 
 _URL = re.compile(r"[a-zA-Z][\w+-]+(://|::\w+://)")
-_REQUEST_BYTES = 16 << 20  # S3 takes 10,000 parts, so a file may have 160 GB.
+REQUEST_BYTES = 16 << 20  # S3 takes 10,000 parts, so a file may have 160 GB.
+# What drivers call the thing that changes when a file does.
+_VERSIONS = ("ETag", "etag", "blob_id", "mtime", "LastModified", "last_modified", "created")
 
 
 def is_closed_pipe(error: BaseException) -> bool:
@@ -73,11 +76,61 @@ def filesystem(path: PathLike) -> Iterator[tuple[Any, str]]:
         raise OSError(errno.EIO, cause, name) from None
 
 
+class Entry(NamedTuple):
+    path: str  # with forward slashes
+    is_folder: bool
+    size: int
+    version: str  # changes when the file does
+
+    @property
+    def name(self) -> str:
+        return self.path.rpartition("/")[2]
+
+
+def entry(path: PathLike) -> Entry | None:
+    """None only if nothing is there. fsspec's own `exists` says so of a store that is down, too."""
+    name = os.fspath(path).rstrip("/") if is_url(path) else Path(path).as_posix()
+    try:
+        if is_url(name):
+            with filesystem(name) as (system, inner):
+                return _remote_entry(name, system.info(inner))
+        status = Path(name).stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return Entry(name, False, 0, "") if Path(name).is_symlink() else None
+    return Entry(name, stat.S_ISDIR(status.st_mode), status.st_size, str(status.st_mtime_ns))
+
+
+def entries(folder: str) -> list[Entry]:
+    """What is right inside, in order. fsspec's own `find` would leave out what it fails to list."""
+    start = folder.rstrip("/")
+    try:
+        if not is_url(folder):
+            names = sorted(child.name for child in Path(folder).iterdir())
+            found = ((f"{start}/{name}", entry(f"{start}/{name}")) for name in names)
+            return [own._replace(path=path) for path, own in found if own]
+        with filesystem(folder) as (system, inner):
+            listed = {about["name"].rstrip("/"): about for about in system.ls(inner, detail=True)}
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    listed.pop(inner.rstrip("/"), None)  # Some tools mark a folder by an empty object.
+    return sorted(_remote_entry(f"{start}/{n.rpartition('/')[2]}", a) for n, a in listed.items())
+
+
+def _remote_entry(url: str, about: dict[str, Any]) -> Entry:
+    version = next((about[key] for key in _VERSIONS if about.get(key)), "")
+    return Entry(url, about["type"] == "directory", about.get("size") or 0, str(version))
+
+
+def absolute(path: PathLike) -> str:
+    """Links keep their own names: in Hugging Face's cache, they point to hashes."""
+    return os.fspath(path).rstrip("/") if is_url(path) else Path(os.path.abspath(path)).as_posix()  # noqa: PTH100
+
+
 def open_file(path: PathLike) -> io.BufferedReader:
     if not is_url(path):
         return Path(path).open("rb")
     with filesystem(path) as (system, inner):
-        return io.BufferedReader(_Remote(system.open(inner, "rb", _REQUEST_BYTES), path))
+        return io.BufferedReader(_Remote(system.open(inner, "rb", REQUEST_BYTES), path))
 
 
 @contextmanager
@@ -124,10 +177,33 @@ def atomic_write(path: PathLike, drafts: Path | None = None) -> Iterator[BinaryI
         draft.unlink(missing_ok=True)
 
 
+def create_once(path: str, content: bytes) -> bool:
+    """Of all who try at once, one succeeds. On disk, the content follows the file by a moment."""
+    try:
+        if is_url(path):
+            with filesystem(path) as (system, inner):
+                system.pipe_file(inner, content, mode="create")
+        else:
+            with Path(path).open("xb") as file:
+                file.write(content)
+    except FileExistsError:
+        return False
+    return True
+
+
+def remove(path: str) -> None:
+    with suppress(FileNotFoundError):
+        if is_url(path):
+            with filesystem(path) as (system, inner):
+                system.rm_file(inner)
+        else:
+            Path(path).unlink()
+
+
 @contextmanager
 def _upload(url: PathLike) -> Iterator[BinaryIO]:
     with filesystem(url) as (system, inner):
-        upload = system.open(inner, "wb", _REQUEST_BYTES, autocommit=False)
+        upload = system.open(inner, "wb", REQUEST_BYTES, autocommit=False)
     try:
         with io.BufferedWriter(_Remote(upload, url)) as file:
             yield file

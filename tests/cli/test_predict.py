@@ -1,5 +1,6 @@
 import csv
 import datetime
+import io
 import json
 import os
 import signal
@@ -13,10 +14,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from helpers import LARM, assert_refused
+from hypothesis import given
+from hypothesis import strategies as st
 
-from larm.tables import chunks, reading
-from larm.tables.table import Table
-from larm.tables.writing import open_output
+from larm.tables import batches, printing
 
 DATA = 'id,label,text,input_label\n-1,mine,"=SUM(1)\u2028goal",x\n+2.5,@you,,-y\n'
 
@@ -53,7 +54,7 @@ def test_csv_cannot_run_as_a_formula_but_numbers_stay_numbers(predict, tmp_path)
 
 
 def test_parquet_keeps_the_types_of_its_columns(predict, model, tmp_path):
-    given = pa.table(
+    table = pa.table(
         {
             "text": ["goal", None],
             "day": [datetime.date(2020, 1, 1), None],
@@ -61,10 +62,10 @@ def test_parquet_keeps_the_types_of_its_columns(predict, model, tmp_path):
             "tags": [[{"a": 1}], []],
         }
     )
-    pq.write_table(given, tmp_path / "in.parquet")
+    pq.write_table(table, tmp_path / "in.parquet")
     predict(tmp_path / "in.parquet", "-o", tmp_path / "out.parquet")
     found = pq.read_table(tmp_path / "out.parquet")
-    assert found.select(given.column_names) == pq.read_table(tmp_path / "in.parquet")
+    assert found.select(table.column_names) == pq.read_table(tmp_path / "in.parquet")
     assert found["confidence"].to_pylist() == model.classify(["goal", ""]).confidences.tolist()
 
 
@@ -82,14 +83,14 @@ def test_plain_lines_are_texts_even_with_commas_quotes_and_blanks(predict, lines
 
 
 def test_json_fields_that_come_late_are_kept_or_refused(predict, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_ROWS", 100)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 1000)
     data = '{"text": "a"}\n' * 700 + '{"text": "b", "late": {"x": [1]}}\n'
     assert json.loads(predict(stdin=data).stdout.splitlines()[-1])["late"] == {"x": [1]}
     assert_refused(predict("-o", tmp_path / "out.csv", stdin=data), "write .jsonl")
 
 
 def test_a_field_of_mixed_types_becomes_text_in_parquet(predict, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_ROWS", 1)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 30)
     data = '{"text": "a", "code": 1}\n{"text": "b", "code": "007"}\n'
     assert "'code', so it is text" in predict("-o", tmp_path / "out.parquet", stdin=data).stderr
     assert pq.read_table(tmp_path / "out.parquet")["code"].to_pylist() == ["1", "007"]
@@ -103,16 +104,59 @@ def test_a_late_error_leaves_the_old_output(predict, tmp_path, name):
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [(name, "old")]
 
 
-def test_an_input_without_rows_gives_an_output_without_rows(predict, tmp_path):
-    predict("-o", tmp_path / "out.csv", stdin="id,text\n")
-    assert (
-        tmp_path / "out.csv"
-    ).read_text() == "label,confidence,words_read,chars_read,reason,id,text\n"
+@pytest.mark.parametrize("flags", [(), ("--top-k", 2), ("--probabilities", "--prefix", "p_")])
+@pytest.mark.parametrize("name", ["news.larm", "tags.larm"])
+def test_no_rows_give_the_header_and_the_types_of_some(cli, news, tagger, tmp_path, name, flags):
+    for stem, data in ("none", "id,text\n"), ("some", "id,text\n1,a late goal\n"):
+        for suffix in "csv", "parquet":
+            cli("predict", news / name, "-o", tmp_path / f"{stem}.{suffix}", *flags, stdin=data)
+    header, _ = (tmp_path / "some.csv").read_text().splitlines()
+    assert (tmp_path / "none.csv").read_text().splitlines() == [header]
+    schema = pq.read_schema(tmp_path / "none.parquet")
+    assert schema == pq.read_schema(tmp_path / "some.parquet")
+    assert "null" not in str(schema)
+
+
+def test_sparks_far_dates_stay(predict, tmp_path):
+    table = pa.table({"text": ["goal"], "until": [datetime.datetime(9999, 12, 31)]})
+    path = tmp_path / "in.parquet"
+    pq.write_table(table, path, use_deprecated_int96_timestamps=True, store_schema=False)
+    assert json.loads(predict(path).stdout)["until"] == "9999-12-31T00:00:00"
+    predict(path, "-o", tmp_path / "out.parquet")
+    found = pq.read_table(tmp_path / "out.parquet", coerce_int96_timestamp_unit="us")
+    assert found["until"] == table["until"]
+
+
+def test_a_repeated_key_and_a_binary_text_are_read(predict, tmp_path):
+    pq.write_table(pa.table({"text": ["a late goal, olé".encode()]}), tmp_path / "in.parquet")
+    twice = '{"text": "shares fell", "text": "a late goal, olé"}'
+    first, second = (
+        json.loads(done.stdout) for done in (predict(tmp_path / "in.parquet"), predict(stdin=twice))
+    )
+    assert first == second
+    assert (first["label"], first["text"]) == ("sports", "a late goal, olé")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl"])
+def test_a_huge_integer_stays_exact(predict, tmp_path, suffix):
+    data = json.dumps({"text": "goal", "label": 10**30 + 1})
+    predict("-o", tmp_path / f"out.{suffix}", stdin=data)
+    assert str(10**30 + 1) in (tmp_path / f"out.{suffix}").read_text()
+
+
+@given(st.lists(st.text(st.sampled_from('aé😀"\\,\n\r\t\0\x1f =-1\u2028'))))
+def test_arrows_printing_reads_back(texts):
+    column = pa.array([*texts, None], pa.string())
+    lists = pa.array([[text, None] for text in texts] + [None], pa.list_(pa.string()))
+    lines = printing.json_lines(["a", 'b"'], [column, lists]).splitlines()
+    assert [*map(json.loads, lines)] == pa.table({"a": column, 'b"': lists}).to_pylist()
+    content = printing.csv_lines([column, column], ",").decode()
+    cells = [row[1].removeprefix("'") for row in csv.reader(io.StringIO(content, newline=""))]
+    assert cells == [*texts, ""]
 
 
 def test_memory_does_not_grow_with_the_rows(predict, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH_ROWS", 200)
-    monkeypatch.setattr(chunks, "CHUNK", 20_000)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 20_000)
 
     def peak(rows):
         (tmp_path / "in.csv").write_text("id,text\n" + f"1,{'word ' * 400}\n" * rows)
@@ -122,6 +166,7 @@ def test_memory_does_not_grow_with_the_rows(predict, tmp_path, monkeypatch):
         tracemalloc.stop()
         return most
 
+    peak(2000)  # with the imports
     assert peak(20_000) < 1.2 * peak(2000)
 
 
@@ -163,15 +208,17 @@ def test_an_unsure_text_has_no_label(predict, model, test, tmp_path):
     assert_refused(predict("--precision", 2, stdin=data), "precision")
 
 
-def test_label_sets_are_lists_or_joined(tmp_path):
-    table = Table("rows", ["text"], iter([]))
+def test_label_sets_are_lists_or_joined(cli, news, tagger, tags, tmp_path):
+    texts = ["", *tags.texts[:20]]
+    expected, data = tagger.classify(texts).label_sets, json.dumps(texts)
+    assert {0, 2} <= {*map(len, expected)}
     for name in "out.csv", "out.jsonl", "out.parquet":
-        with open_output(tmp_path / name, table, ["labels"]) as write:
-            write({"labels": [()]}, [["x"]])
-            write({"labels": [("a", "b")]}, [["y"]])
-    assert (tmp_path / "out.csv").read_text() == "labels,text\n,x\na|b,y\n"
-    assert '{"labels":["a","b"],' in (tmp_path / "out.jsonl").read_text()
-    assert pq.read_table(tmp_path / "out.parquet")["labels"].to_pylist() == [[], ["a", "b"]]
+        cli("predict", news / "tags.larm", "-o", tmp_path / name, stdin=data)
+    with (tmp_path / "out.csv").open(encoding="utf-8", newline="") as file:
+        assert [row["labels"] for row in csv.DictReader(file)] == [*map("|".join, expected)]
+    lines = (tmp_path / "out.jsonl").read_bytes().splitlines()
+    assert [tuple(json.loads(line)["labels"]) for line in lines] == expected
+    assert [*map(tuple, pq.read_table(tmp_path / "out.parquet")["labels"].to_pylist())] == expected
 
 
 @pytest.mark.parametrize(

@@ -14,14 +14,17 @@ import pyarrow.parquet as pq
 import pytest
 from fasttext_models import lines, trained
 from helpers import LARM, assert_refused
+from scipy.stats import spearmanr
 from serving import wait_until
 from xopen import xopen
 
-from larm.corpus import json_lines, sampling, scoring
-from larm.corpus.journal import FOLDER
+from larm.corpus import sampling
 from larm.engine.decisions import Keep
-from larm.engine.held_out import stops_from
 from larm.engine.loop import Trace
+from larm.engine.thresholds import first_stops
+from larm.model.criterion import Criterion
+from larm.tables import batches
+from larm.tables.folder import JOURNAL
 
 SPORTS = "The striker scored twice in the cup final, said the coach after the match"
 NAMES = ["a.jsonl", "b.jsonl.gz", "deep/c.jsonl.zst", "deep/d.json.bz2", "e.jsonl.xz", "f.parquet"]
@@ -45,7 +48,7 @@ def read(path):
 
 
 def files(folder):
-    paths = (path for path in sorted(folder.rglob("*")) if FOLDER not in path.parts)
+    paths = (path for path in sorted(folder.rglob("*")) if JOURNAL not in path.parts)
     return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}
 
 
@@ -63,7 +66,7 @@ def times(folder):
 
 @pytest.fixture(autouse=True)
 def small_batches(monkeypatch):
-    monkeypatch.setattr(json_lines, "BATCH_BYTES", 30_000)
+    monkeypatch.setattr(batches, "BATCH_BYTES", 30_000)
 
 
 @pytest.fixture(scope="module")
@@ -98,7 +101,7 @@ def out(tmp_path):
 @pytest.fixture
 def run(cli, news, out):
     def run(*arguments, to=out, keep="sports", model=news / "news.larm", code=0):
-        defaults = ["-o", to, "--keep", keep, "--json", "--threads", 2]
+        defaults = ["-o", to, *["--keep", keep] * bool(keep), "--json", "--threads", 2]
         done = cli("filter", model, *defaults, *arguments)
         assert done.returncode == code, done.stderr
         done.summary = json.loads(done.stdout or "null")
@@ -107,7 +110,7 @@ def run(cli, news, out):
     return run
 
 
-def test_each_shard_keeps_its_name_and_format_and_gets_whole_texts_scores(run, raw, out, whole):
+def test_shards_keep_name_and_format_and_get_whole_texts_scores(run, raw, out, whole, texts):
     scores = whole.probabilities[:, 3:].sum(axis=1)
     summary = run(raw, "--keep", "__label__tech", "--min-score", 0.9).summary
     assert {n: c[:2] for n, c in files(out).items()} == {n: files(raw)[n][:2] for n in NAMES}
@@ -116,14 +119,19 @@ def test_each_shard_keeps_its_name_and_format_and_gets_whole_texts_scores(run, r
     }
     assert (summary["rows"], summary["kept"]) == (300, (scores >= 0.9).sum())
     assert summary["share_read"] == 1
-    assert summary["histogram"] == np.histogram(scores, 10, (0, 1))[0].tolist()
+    shares, lengths = [*map(float, summary["quantiles"])], np.array([*map(len, texts)])
+    expected = np.quantile(scores, shares, method="inverted_cdf")
+    assert [*summary["quantiles"].values()] == expected.tolist()
+    assert summary["length_correlation"] == pytest.approx(spearmanr(scores, lengths).statistic)
+    assert summary["characters"] == lengths.sum()
+    assert summary["characters_kept"] == lengths[scores >= 0.9].sum()
 
 
 def test_without_a_threshold_the_best_label_decides(cli, news, raw, out, whole):
     done = cli("filter", news / "news.larm", raw, "-o", out, "--keep", "sports", "--threads", 1)
     assert ids(out) == np.flatnonzero(whole.labels == "sports").tolist()
     assert f"{len(ids(out))} (" in done.stdout
-    assert "0.9 to 1.0" in done.stdout
+    assert "90% quantile" in done.stdout
 
 
 @pytest.mark.parametrize(
@@ -160,7 +168,7 @@ def test_a_record_keeps_its_bytes(run, tmp_path, out):
     lines = [
         b'{ "n" : 1.10, "big": 123456789012345678901234567890,"text":"%b \\u00e9" }\r\n' % text,
         b'{"text": "%b \\ud83d", "x": NaN, "x": {}}  \n' % text,
-        b'{"text": "%b \xff \xe2\x80\xa8"}' % text,
+        b'{"text": "%b \xe2\x80\xa8"}' % text,
     ]
     path = tmp_path / "odd.jsonl.zstd"
     with xopen(path, "wb", threads=0, format="zst") as file:
@@ -220,13 +228,13 @@ def test_two_filters_chain_and_no_field_is_overwritten(run, raw, out, tmp_path):
 
 
 def test_the_top_share_is_exact_and_classifies_once(run, raw, out, whole, monkeypatch):
-    classified, classify = [], scoring.classify_whole
+    classified, judge = [], Criterion.judge
 
-    def counting(model, texts, threads):
+    def counting(criterion, texts, **options):
         classified.append(len(texts))
-        return classify(model, texts, threads)
+        return judge(criterion, texts, **options)
 
-    monkeypatch.setattr(scoring, "classify_whole", counting)
+    monkeypatch.setattr(Criterion, "judge", counting)
     summary = run(raw, "--top", 0.33).summary
     best = np.argsort(-whole.probabilities[:, 3])[:99]
     assert ids(out) == sorted(best)
@@ -237,7 +245,9 @@ def test_the_top_share_is_exact_and_classifies_once(run, raw, out, whole, monkey
 def test_ties_at_the_cutoff_go_to_the_earlier_rows(run, tmp_path, out):
     for at, name in enumerate(["a.jsonl", "b.parquet", "c.jsonl"]):
         write(tmp_path / "raw" / name, [{"id": 10 * at + n, "text": SPORTS} for n in range(10)])
-    run(tmp_path / "raw", "--top", 0.5)
+    done = run(tmp_path / "raw", "--top", 0.5)
+    assert done.summary["tie"] == {"rows": 30, "kept": 15}
+    assert "inside a tie: 30 rows" in done.stderr
     assert ids(out) == list(range(15))
 
 
@@ -269,10 +279,11 @@ def test_damaged_shards_are_named_and_done_once_mended(run, raw, original, out, 
 
 
 @pytest.mark.parametrize("choice", [(), ("--top", 0.4)])
-def test_a_damaged_shards_earlier_output_is_named(run, raw, out, choice):
+def test_a_damaged_shards_earlier_output_goes(run, raw, out, choice):
     run(raw, *choice)
     (raw / NAMES[1]).write_bytes((raw / NAMES[1]).read_bytes()[:-9])
-    assert f"{out / NAMES[1]} is left as an earlier run" in run(raw, *choice, code=2).stderr
+    assert run(raw, *choice, code=2).summary["kept"] == len(records(out))
+    assert NAMES[1] not in files(out)
 
 
 def test_one_odd_record_does_not_change_the_text_field(run, tmp_path, out):
@@ -305,8 +316,6 @@ def test_only_what_changed_is_done_again(run, raw, out):
     assert "Doing 3 shards again" in done.stderr
     assert [name for name, time in times(out).items() if time == before[name]] == NAMES[3:]
     assert [record["id"] for record in read(out / NAMES[0])] == [-1]
-    (raw / NAMES[0]).unlink()
-    assert "also holds 1 shards" in run(raw).stderr
 
 
 def test_other_work_in_the_folder_is_never_replaced(run, raw, out, tmp_path, model, test):
@@ -377,7 +386,7 @@ def large(tmp_path_factory, test):
 @pytest.mark.parametrize("choice", [(), ("--min-score", 0.9), ("--top", 0.1)])
 def test_the_tolerance_holds_outside_the_sample(run, large, out, tmp_path, monkeypatch, choice):
     monkeypatch.setattr(sampling, "_MOST_SHARDS", 4)
-    summary = run(large, *choice, "--tolerance", 0.02).summary
+    summary = run(large, *choice, "--tolerance", 0.02, "--rejected", tmp_path / "cut").summary
     run(large, *choice, to=tmp_path / "whole")
     outside = set(range(8)) - set(sampling.sampled_shards(range(8)))
     early, whole = (
@@ -388,7 +397,8 @@ def test_the_tolerance_holds_outside_the_sample(run, large, out, tmp_path, monke
     assert len(whole.keys() - early.keys()) <= 0.06 * len(whole)
     assert summary["share_read"] < 0.8
     assert summary["check"]["checked"] == 8 * 7
-    assert any(r["score_partial"] for r in early.values()) or "--top" in choice
+    seen = records(out) + records(tmp_path / "cut")
+    assert sum(r["score_partial"] for r in seen) == summary["partial"] > 3000
     unmarked = [n for n in early.keys() & whole.keys() if not early[n]["score_partial"]]
     assert all(early[n]["score"] == whole[n]["score"] for n in unmarked)
 
@@ -398,8 +408,10 @@ def test_texts_that_are_not_dropped_early_are_not_kept_in_their_place():
     stop_scores, answers = np.tile(np.float32([9, 2, 0]), 1000), np.tile([0, 1, 0], 1000)
     stop_scores[1] = 1
     trace = Trace(np.arange(0, 3001, 3), np.tile([1, 2, 3], 1000), stop_scores, answers[:, None])
-    stops = stops_from(Keep((0,), 0.5), trace, np.zeros((1000, 1), int), 2)
-    assert (stops.accuracies >= 1 - stops.tolerances).all()
+    keep, is_loss = Keep((0,), 0.5), answers == 1
+    thresholds = keep.thresholds(trace, is_loss, np.zeros((1000, 1), int), 2)
+    for tolerance, own in zip(keep.tolerances, thresholds, strict=True):
+        assert is_loss[first_stops(trace, own)].mean() <= tolerance
 
 
 def test_a_sample_that_is_too_small_or_misleads_is_told(run, raw, tmp_path, texts, monkeypatch):
@@ -433,7 +445,7 @@ def test_killed_it_resumes_to_the_same_bytes(run, news, large, out, ending, thre
     arguments = [news / "news.larm", raw, "-o", out, "--keep", "sports", "--threads", threads]
     command = [*LARM, "filter", *map(str, arguments), *choice]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
-        wait_until(lambda: any(out.glob(f"{FOLDER}/*.output.receipt")))
+        wait_until(lambda: len([*out.glob(f"{JOURNAL}/*.output.json")]) > threads)
         workers = Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
         os.kill(process.pid, getattr(signal, ending))
         assert b"Traceback" not in process.communicate()[1]

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 import pytest
 from helpers import accuracy, assert_refused, run_python, write_csv
+from larm.training.teaching.answers import usual_path
 from sklearn.dummy import DummyClassifier
 from tiny_transformers import tiny_bert
 
 import larm
-from larm.training.teaching.answers import usual_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::larm.errors.LarmNotice")
 

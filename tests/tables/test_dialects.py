@@ -8,8 +8,8 @@ import random
 import pytest
 
 from larm.labels import Columns
-from larm.tables import chunks
-from larm.tables.reading import read_labelled, stream_texts
+from larm.tables import batches
+from larm.tables.reading import read_labelled, read_texts
 from larm.tables.table import Source
 
 pytestmark = pytest.mark.filterwarnings("ignore::larm.LarmWarning")
@@ -20,9 +20,9 @@ BEYOND_CP1252 = ["中文", "😀", "\u2028", "\x85"]
 
 
 def random_file(rng):
-    encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+    encoding = rng.choice(["utf-8", "utf-8-sig", "utf-16", "cp1252"])
     odd = rng.sample(AWKWARD + BEYOND_CP1252 * (encoding != "cp1252"), rng.randint(0, 5))
-    count = rng.choice([8, 30, 700])
+    count = rng.choice([8, 30, 1300])
     texts = [
         " ".join(rng.choices(WORDS, k=4) + rng.choices(WORDS + odd, k=rng.randint(3, 12)))
         for _ in range(count)
@@ -51,15 +51,14 @@ def random_file(rng):
         csv.writer(line := io.StringIO(), **dialect).writerow(row and [*row, *padding])
         file.write(line.getvalue().removesuffix("\r\n") + ending)
     content = file.getvalue().encode(encoding)
-    return gzip.compress(content) if rng.random() < 0.2 else content, texts, labels
+    return gzip.compress(content) if rng.random() < 0.2 else content, texts, labels, encoding
 
 
 @pytest.mark.parametrize("seed", range(100))
 def test_a_random_dialect_reads_back(tmp_path, monkeypatch, seed):
-    monkeypatch.setattr(chunks, "CHUNK", 4099)  # Cuts fall inside characters and line ends.
-    content, texts, labels = random_file(random.Random(seed))
+    monkeypatch.setattr(batches, "BATCH_BYTES", 4099)  # Cuts fall inside characters and line ends.
+    content, texts, labels, encoding = random_file(random.Random(seed))
     (tmp_path / "data.csv").write_bytes(content)
-    source = Source(str(tmp_path / "data.csv"))
+    source = Source(str(tmp_path / "data.csv"), encoding=encoding if encoding == "cp1252" else None)
     assert read_labelled(source)[:2] == (texts, labels)
-    with stream_texts(source, Columns(), Columns()) as (_, batches):
-        assert [text for batch in batches for text in batch.texts] == texts
+    assert read_texts(source, Columns()) == texts

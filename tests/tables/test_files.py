@@ -96,6 +96,6 @@ def test_class_names_survive_predict(cli, bank, tmp_path):
     assert json.loads(cli("test", bank, tmp_path / "out.parquet", "--json").stdout)["accuracy"] == 1
 
 
-def test_own_output_without_labels_gets_a_warning(cli, bank):
+def test_own_output_without_labels_is_refused(cli, bank):
     verdicts = cli("predict", bank, FOLDER / "lines.txt").stdout
-    assert "says nothing about that model" in cli("test", bank, "-", stdin=verdicts).stderr
+    assert_refused(cli("test", bank, "-", stdin=verdicts), "no labels but the verdicts")

@@ -1,7 +1,9 @@
+import bz2
 import datetime
 import gzip
 import io
 import json
+import lzma
 import warnings
 import zipfile
 from random import Random
@@ -58,8 +60,6 @@ FORMS = {
     "gzip": gzip.compress(CSV.encode()),
     "bom": CSV.encode("utf-8-sig"),
     "utf-16": CSV.replace(",", "\t").encode("utf-16"),
-    "utf-16 without a mark": CSV.encode("utf-16-le"),
-    "cp1252": CSV.encode("cp1252"),
     "cr": CSV.replace("\n", "\r"),
     "sep line": "sep=;\r\n" + CSV.replace(",", ";"),
     "title rows": "Ticket export\nWeek 12,\n\n" + CSV,
@@ -92,25 +92,43 @@ def test_a_folder_for_each_class(read, tmp_path):
     assert read(None)[:2] == (["one\nline", "two"], ["a", "b"])
 
 
-def test_fasttext_labels_stand_anywhere_but_only_one_a_line(read):
+def test_fasttext_labels_stand_anywhere(read):
     lines = "__label__a one, two\nthree __label__b four\nfive __label__a\n"
     assert read(lines)[:2] == (["one, two", "three four", "five"], ["a", "b", "a"])
-    with pytest.raises(ValueError, match=r"line 4 has 2 labels; the most is 1"):
-        read(lines + "__label__a __label__b six\n")
+    assert read(lines + "__label__a __label__b six\n")[1][2:] == [("a",), ("a", "b")]
 
 
 def test_guesses_are_announced_and_can_be_overridden(read):
-    assert "read as cp1252" in read(FORMS["cp1252"])[2]
     assert "column 'note', and the label from column 'queue'" in read(FORMS["unknown names"])[2]
-    assert "cafй" in read(FORMS["cp1252"], encoding="cp1251")[0][0]
     joined = read(FORMS["unknown names"], text=("2", "NOTE"), label="1")
     assert (joined[0][0], joined[1][0]) == (f"late payment {TEXTS[0]}", "7")
 
 
-def test_one_late_bad_byte_does_not_garble_the_rest(read):
-    texts, _, said = read((CSV + BODY * 3000).encode() + b"NA,don\x92t\n" + BODY.encode())
-    assert texts[-13:] == ["don\ufffdt", *TEXTS]
-    assert "line 36,014" in said
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-le", "utf-16be", "cp850", "utf-32-be"])
+def test_an_encoding_without_a_mark_must_be_named(read, encoding):
+    with pytest.raises(ValueError, match=r"line [12]: .*--encoding.*Excel's plain CSV.*cp1252"):
+        read(CSV.encode(encoding))
+    assert read(None, encoding=encoding)[:2] == (TEXTS, LABELS)
+    assert read(FORMS["bom"], encoding=encoding)[0] == TEXTS
+
+
+@pytest.mark.parametrize("copies", [0, 3000])
+@pytest.mark.parametrize(
+    "line", ["NA,{}\n", "__label__a {}\n", '{{"text": "{}", "label": "a"}}\n', "NA,{}\r"]
+)
+def test_a_stray_byte_is_refused_with_its_line(read, line, copies):
+    sound = "".join(map(line.format, TEXTS)).encode() * (1 + copies)
+    with pytest.raises(ValueError, match=f"line {13 + 12 * copies:,}: these bytes are not utf-8"):
+        read(sound + line.format("don’t").encode("cp1252") + sound)
+
+
+@pytest.mark.parametrize("pack", [lzma.compress, bz2.compress, gzip.compress])
+def test_every_stream_of_a_packed_file_is_read_or_the_file_refused(read, pack):
+    first, later = pack(CSV.encode()), pack(BODY.encode())
+    assert read(first + bytes(8) + later + bytes(4) + later)[0] == TEXTS * 3
+    for damaged in b"X" + later[1:], later[:-5]:
+        with pytest.raises(ValueError, match="damaged or truncated"):
+            read(first + damaged + later)
 
 
 @pytest.mark.parametrize(
@@ -174,29 +192,48 @@ def test_a_shifted_row_is_refused_although_it_ends_in_an_empty_cell(read):
         read(f"text,label,notes\n{rows}Hello, it broke,NA,\n")
 
 
-def test_rows_inside_a_cell_are_reported_although_their_label_is_new(read):
-    said = read("label,text\n" + BODY * 100 + 'new,"Best ever\nnew,fine\nnew,I chose the 27"\n')[2]
-    assert "line 1,202: a quoted cell runs to line 1,204" in said
+@pytest.mark.parametrize("copies", [1, 100, 3000])
+def test_rows_inside_a_cell_are_refused_although_their_label_is_new(read, copies):
+    content = "label,text\n" + BODY * copies + 'new,"Best ever\nnew,fine\nnew,I chose the 27"\n'
+    with pytest.raises(ValueError, match=f"line {12 * copies + 2:,}: a quoted cell runs to"):
+        read(content)
+    assert len(read(content, quote='"')[0]) == 12 * copies + 1
+
+
+@pytest.mark.parametrize(
+    "cell",
+    ["The moon is small.\n3,090 miles away, it is 1-3,090,000th of it.", "Oh rose, thou art\n" * 7],
+)
+def test_prose_with_commas_and_numbers_is_no_row(read, cell):
+    rows = "".join(f"{at / 7},{text}\n" for at, text in enumerate(TEXTS))
+    assert read(f'label,text\n{rows}0.5,"{cell}"\n')[0] == [*TEXTS, cell]
 
 
 def test_a_cell_that_equals_its_columns_name_is_data(read):
     assert read(CSV + "NA,text\n")[:2] == ([*TEXTS, "text"], [*LABELS, "NA"])
 
 
-def test_one_early_bad_byte_does_not_garble_the_rest(read):
-    plain = CSV.replace("é", "e").encode() + b"NA,don\x92t\n" + b"NA,plain words\n" * 80_000
-    assert read(plain + "NA,日本語\n".encode())[0][-1] == "日本語"
-
-
-def test_missing_texts_and_suspect_folders_are_reported(read, tmp_path):
+def test_missing_texts_are_counted(read):
     records = FORMS["json lines"] + '\n{"label": "NA", "other": "field"}'
     assert "line 13 and on: 1 rows have no text" in read(records, "records")[2]
-    for name in "train/a/1", "train/b/1", "test/a/1", "test/b/rows.csv":
-        (tmp_path / "data" / name).parent.mkdir(parents=True)
-        (tmp_path / "data" / name).write_text("words")
-    said = read(None)[2]
-    assert "if the subfolders are the classes" in said
-    assert "rows.csv: to read its rows" in said
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("train/a/1 train/b/1 test/a/1 test/b/1", "If those are the classes, name .*test"),
+        ("a/1.txt a/2.txt b/rows.csv", "both tables, such as b/rows.csv"),
+        ("train.csv test.csv", "the splits test, train"),
+    ],
+)
+def test_a_folder_that_would_give_a_wrong_model_is_refused(read, tmp_path, names, message):
+    for name in names.split():
+        (tmp_path / "data" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "data" / name).write_text(CSV, "utf-8")
+    with pytest.raises(ValueError, match=message):
+        read(None)
+    if names.endswith("test.csv"):
+        assert read(None, "data/**")[0] == TEXTS * 2
 
 
 def test_an_id_is_never_the_label(read):
@@ -207,9 +244,8 @@ def test_an_id_is_never_the_label(read):
 def test_labels_are_taken_as_written(read):
     lines = "label,text\n01,a\n1,b\n,c\nSpam,d\nspam.,e\ne\u0301,f\né,g\n"
     _, labels, said = read(lines)
-    assert labels == ["01", "1", "Spam", "spam.", "é", "é"]
+    assert labels == ["01", "1", "Spam", "spam.", "e\u0301", "é"]
     assert "line 4 and on: 1 rows without a label were skipped" in said
-    assert "'Spam' and 'spam.'" in said
 
 
 def test_a_files_labels_match_a_models_integers(cli, tmp_path):
@@ -260,8 +296,8 @@ def far_corner():
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ('{"text": ' + "[" * 101 + "]" * 101 + "}", "nested over 100"),
-        ('{"text": ' + "[" * 100_000, "nested over 100"),
+        ('[{"text": ' + "[" * 101 + "]" * 101 + "}]", "nested over 100"),
+        (FORMS["json lines"] + '\n{"text": ' + "[" * 100_000, "nested over 100"),
         (FORMS["json lines"] + '\n{"text": }', "line 13: not valid JSON"),
         (FORMS["json array"][:-2], "closed by"),
         (FORMS["gzip"][:-9], "truncated compressed"),
@@ -269,7 +305,7 @@ def far_corner():
         (FORMS["xlsx"][:-30], "cannot be read as an xlsx"),
         (far_corner(), "spans over"),
         (b"%PDF-1.7", "is a PDF"),
-        (("label,text\n" + "a,привет как дела\n" * 20).encode("cp1251"), "--encoding cp1251"),
+        (("label,text\n" + "a,привет как дела\n" * 20).encode("cp1251"), "--encoding"),
         (gzip.compress((CSV + BODY * 9000).encode()), "unpacks to over"),
         ("label,text\na," + "x" * 3_000_000, "over the limit"),
     ],
@@ -314,11 +350,6 @@ def test_limits_count_what_is_unpacked_in_memory(read, monkeypatch, make, messag
     monkeypatch.setattr(table, "_FREE_BYTES", 20_000_000)
     with pytest.raises(ValueError, match=message):
         read(make())
-
-
-def test_scores_given_as_labels_get_a_warning(read):
-    rows = "".join(f"{TEXTS[0]},{at / 447}\n" for at in range(447))
-    assert "447 different numbers" in read("text,label\n" + rows)[2]
 
 
 SETS = [("a", "b"), (), ("b",)]
@@ -380,9 +411,10 @@ def test_a_table_may_spell_its_labels_as_fasttext_does(read, mark):
     assert "--format fasttext" in found[2]
 
 
-def test_a_second_column_of_the_labels_name_is_told(read):
-    said = read("text,Labels,Labels\n" + "".join(f"{x},{y},late\n" for y, x in PAIRS))[2]
-    assert "column 3 is also 'Labels', and is not read" in said
+def test_a_second_column_of_the_labels_name_is_not_dropped(read):
+    with pytest.raises(ValueError, match="say --label Labels --label Labels_3"):
+        read("text,Labels,Labels\n" + "".join(f"{x},{y},late\n" for y, x in PAIRS))
+    assert read(None, label=("Labels", "Labels_3"))[1] == [(label, "late") for label in LABELS]
 
 
 def test_json_rows_without_names_are_refused(read):

@@ -86,7 +86,7 @@ def test_characters_are_learnt_and_a_seed_gives_one_file(train_on_disk, openings
 
 
 def test_several_labels_may_first_show_late_in_a_pipe(train_on_disk, monkeypatch):
-    monkeypatch.setattr("larm.tables.reading.BATCH_ROWS", 10)
+    monkeypatch.setattr("larm.tables.batches.BATCH_BYTES", 1000)
     sets = [[1], [2]] * 200 + [[1, 2], []] * 200
     words = {1: "red", 2: "round"}
     lines = (
@@ -113,7 +113,7 @@ def test_length_is_ignored_by_default(train_on_disk, train):
     [
         (Rows(["some text"] * 300, [f"id{at}" for at in range(300)]), "300 different labels"),
         (Rows(["some text"] * 9, ["spam"] * 9), "only one class, 'spam'"),
-        (Rows([""] * 10, ["spam", "ham"] * 5), "every text is empty"),
+        (Rows([""] * 10, ["spam", "ham"] * 5), "no text in"),
     ],
 )
 def test_bad_data_is_refused(train_on_disk, data, phrase):

@@ -8,9 +8,11 @@ from functools import wraps
 from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand
 
 from larm.cli.audit import audit
 from larm.cli.calibrate import calibrate
+from larm.cli.cascade import cascade
 from larm.cli.convert import convert
 from larm.cli.explain import explain
 from larm.cli.filter import filter
@@ -48,6 +50,21 @@ def _larm(
     """Classify texts, reading only as much of each as is needed."""
 
 
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """Of a flag that takes one value, Typer would keep the last in silence."""
+        given = self.make_parser(ctx).parse_args([*args])[2]
+        for flag in given:
+            is_switch = getattr(flag, "is_flag", False) and not flag.secondary_opts
+            if given.count(flag) > 1 and not (flag.multiple or is_switch):
+                tell(
+                    f"error: {flag.opts[0]} takes one value, and is given twice: give it once",
+                    "red",
+                )
+                raise typer.Exit(_BAD_INPUT)
+        return super().parse_args(ctx, args)
+
+
 def _without_traceback(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def guarded(**arguments: Any) -> None:
@@ -79,6 +96,7 @@ for _command in (
     train,
     predict,
     filter,
+    cascade,
     test,
     calibrate,
     convert,
@@ -89,7 +107,7 @@ for _command in (
     info,
     reproduce,
 ):
-    app.command()(_without_traceback(_command))
+    app.command(cls=_Command)(_without_traceback(_command))
 
 
 def run() -> None:

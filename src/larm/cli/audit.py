@@ -12,7 +12,7 @@ from larm.cli.outputs import check_output
 from larm.cli.terminal import progress_bar, results_only, show, tell
 from larm.errors import InputError
 from larm.labels import Columns
-from larm.tables.table import Source
+from larm.tables.table import Table
 from larm.tasks import Progress
 
 _FAILED_GATE = 1
@@ -67,7 +67,9 @@ def audit(
 ) -> None:
     """Find out whether length predicts labels or preferences, and if a model relies on it."""
     from larm.auditing.audit import report_of
-    from larm.auditing.pairs.reading import holds_pairs, rereadable
+    from larm.auditing.pairs.reading import RESPONSE_NAMES, holds_pairs
+    from larm.tables.opening import open_table
+    from larm.tables.reading import expecting
 
     check_output(report, data.path, model)
     gates = set(fail_on or [])
@@ -82,7 +84,8 @@ def audit(
             "--text, --label and --multi-label are for labelled texts, and --judge, --chosen, "
             "--rejected and --prompt for pairs: give one kind"
         )
-    with rereadable(data) as source, results_only(), progress_bar() as progress:
+    data = expecting(data, *told[:2], RESPONSE_NAMES, chosen, rejected, prompt, by)
+    with open_table(data) as source, results_only(), progress_bar() as progress:
         progress("Reading", 0, 0)
         if says_pairs or (not says_labels and holds_pairs(source)):
             columns = {"--chosen": chosen, "--rejected": rejected, "--prompt": prompt, "--by": by}
@@ -99,7 +102,7 @@ def audit(
 
 
 def _audit_texts(
-    source: Source,
+    source: Table,
     told: Columns,
     separator: str | None,
     by: str | None,
@@ -138,7 +141,7 @@ def _audit_texts(
 
 
 def _audit_pairs(
-    source: Source,
+    source: Table,
     columns: dict[str, str | None],
     model: str | None,
     judge: str | None,

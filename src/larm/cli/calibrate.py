@@ -28,7 +28,7 @@ def calibrate(
     """Calibrate a model's stopping on texts like yours, which it was not trained on."""
     from larm.tables.reading import read_texts
 
-    check_output(output, model, data.path)
+    check_output(output, model, *data.paths)
     loaded, told = larm.load(model), Columns(tuple(text or ()), label)
     with progress_bar() as progress:
         progress("Reading", 0, 0)

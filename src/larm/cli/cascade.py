@@ -1,6 +1,5 @@
 from contextlib import nullcontext
 from enum import StrEnum
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -34,10 +33,7 @@ def cascade(
     state: Annotated[
         Path, Option(metavar="FOLDER", help="Keeps the model, the answers and the asked texts.")
     ],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="A .jsonl, .csv, .tsv or .parquet file to write."),
-    ] = None,
+    output: options.RowsOutput = None,
     text: options.TextColumns = None,
     agreement: Annotated[
         float, Option(metavar="SHARE", help="At least this share of answers equal the teacher's.")
@@ -56,18 +52,22 @@ def cascade(
     as_json: options.AsJson = False,
 ) -> None:
     """Classify texts as a teacher would, such as an LLM, and ask it only as often as needed."""
+    import pyarrow
+
     from larm.cascade.cascade import Cascade
-    from larm.tables.reading import Batch, stream_texts
+    from larm.tables.batches import as_list
+    from larm.tables.reading import stream_texts
     from larm.tables.writing import open_output, output_format
 
-    def fields(texts: list[str], done: int = 0) -> dict[str, Any]:
+    def fields(texts: list[str], done: int) -> dict[str, Any]:
         with results_only():
             found = runner.classify(texts, lambda stage, at, _: progress(stage, done + at, 0))
-        columns = {"label": found.labels, "confidence": found.confidences, "reason": found.reasons}
-        return {prefix + name: values.tolist() for name, values in columns.items()}
+        return {"label": found.labels, "confidence": found.confidences, "reason": found.reasons}
 
     check_output(output, data.path)
     output_format(output)
+    kinds = {"label": pyarrow.string(), "confidence": pyarrow.float64(), "reason": pyarrow.string()}
+    added = pyarrow.schema({prefix + name: kind for name, kind in kinds.items()})
     told, done = Columns(tuple(text or ())), 0
     with stream_texts(data, told, Columns(), _BATCH_ROWS) as (table, batches):
         with results_only():
@@ -75,10 +75,10 @@ def cascade(
         runner = Cascade(
             function, classes, state, agreement, concurrency, seed, if_changed=if_changed.value
         )
-        with progress_bar() as progress, open_output(output, table, fields([])) as write:
-            for batch in chain([next(batches, Batch([], []))], batches):
-                write(fields(batch.texts, done), batch.cells)
-                before, done = done, done + len(batch.texts)
+        with progress_bar() as progress, open_output(output, table, added) as write:
+            for batch, texts in batches:
+                write(batch, fields(as_list(texts), done))
+                before, done = done, done + len(batch)
                 if progress is silent and before // _ROWS_A_LINE < done // _ROWS_A_LINE:
                     tell(f"{done:,} texts classified, with {runner.info()['calls']:,} calls so far")
     with nullcontext() if output else results_only():

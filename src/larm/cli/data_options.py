@@ -8,6 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from larm.errors import InputError
+from larm.files import entry
 from larm.tables.table import Source
 
 
@@ -23,7 +24,9 @@ def _flag(kind: Any, explanation: str, *names: str, metavar: str | None = None) 
 
 _FLAGS = {
     "format": _flag(str, "csv (with any delimiter), json, fasttext or lines.", metavar="NAME"),
-    "encoding": _flag(str, "Such as utf-8, utf-16 or cp1252.", metavar="NAME"),
+    "encoding": _flag(
+        str, "Such as cp1252, if it is not UTF-8 and has no byte-order mark.", metavar="NAME"
+    ),
     "delimiter": _flag(str, "One character, or tab.", metavar="CHARACTER"),
     "quote": _flag(str, '", \', none, or backslash for \\" inside quotes.', metavar="QUOTE"),
     "header": _flag(
@@ -36,21 +39,32 @@ _MORE = Annotated[list[str] | None, Argument(hidden=True, metavar="COLUMN")]
 
 
 def reads_data(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the flags to a command, and pass its `data` argument as a Source."""
+    """Add the flags to a command, and pass its `data` argument as a Source.
+
+    Its `label` is a tuple if that flag was repeated.
+    """
 
     @wraps(command)
     def with_flags(data: str, more: list[str] | None, **arguments: Any) -> None:
-        if more and not arguments["text"]:
-            raise InputError(
-                f"{more[0]!r} is one argument too many: give one DATA, and repeat flags"
-            )
-        if more:  # --text title body
-            arguments["text"] = [*arguments["text"], *more]
-        command(data=Source(data, **{name: arguments.pop(name) for name in _FLAGS}), **arguments)
+        folders = [name for name in more or () if (own := entry(name)) and own.is_folder]
+        if columns := [name for name in more or () if name not in folders]:  # --text title body
+            if not arguments["text"]:
+                raise InputError(
+                    f"{columns[0]!r} is one argument too many: give one DATA, or a folder for each "
+                    "class, and repeat flags. A quoted glob names several files"
+                )
+            arguments["text"] = [*arguments["text"], *columns]
+        if "label" in arguments:
+            names = tuple(arguments["label"] or ())
+            arguments["label"] = names[0] if len(names) == 1 else names or None
+        flags = {name: arguments.pop(name) for name in _FLAGS}
+        command(data=Source(data, more=tuple(folders), **flags), **arguments)
 
     parameters = dict(inspect.signature(command).parameters)
-    argument = parameters["data"].annotation.__metadata__[0]
-    parameters["data"] = parameters["data"].replace(annotation=Annotated[str, argument])
+    for name, kind in ("data", str), ("label", list[str] | None):
+        if own := parameters.get(name):
+            about = own.annotation.__metadata__[0]
+            parameters[name] = own.replace(annotation=Annotated[kind, about])
     for name, annotation in {**_FLAGS, "more": _MORE}.items():
         parameters[name] = inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation

@@ -1,18 +1,17 @@
 """`larm train --doubts`: the disputed labels, as a file to go through."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from larm.cli.terminal import tell
-from larm.tables.table import Table
+from larm.files import PathLike
 from larm.tasks import Progress
 
 if TYPE_CHECKING:
     from larm.tables.reading import Labelled
 
 
-def write_doubts(path: Path, rows: "Labelled", seed: int, progress: Progress) -> None:
-    from larm.tables.writing import open_output
+def write_doubts(path: PathLike, rows: "Labelled", seed: int, progress: Progress) -> None:
+    from larm.tables.writing import write_columns
     from larm.training.doubts import find_doubts
 
     doubts = find_doubts(rows.texts, rows.labels, seed, progress)
@@ -25,6 +24,5 @@ def write_doubts(path: Path, rows: "Labelled", seed: int, progress: Progress) ->
         "label_probability": doubts.label_probabilities.tolist(),
         "suggestion_probability": doubts.suggestion_probabilities.tolist(),
     }
-    with open_output(path, Table(str(path), [], iter([])), fields) as write:
-        write(fields, [[]] * len(doubts.rows))
+    write_columns(path, fields)
     tell(f"{path}: {len(doubts.rows):,} of {len(rows.texts):,} labels, the most doubtful first")

@@ -1,31 +1,40 @@
-"""`larm filter`: keep the documents of a corpus that a model scores highly."""
+"""`larm filter`: keep the documents of a corpus that models score highly."""
 
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Exit, Option
 
 from larm.cli import options
+from larm.cli.outputs import check_output
 from larm.cli.terminal import print_json, print_table, progress_bar, tell
+from larm.errors import InputError
+from larm.tables.table import Source
 
 _DAMAGED, _WAITING = 2, 3
-_BAR = 30
 
 
 def filter(
-    model: options.ModelPath,
+    model: Annotated[
+        str, Argument(metavar="MODEL|RECIPE.toml", help="A model, or a recipe with several.")
+    ],
     inputs: Annotated[
         list[str],
-        Argument(metavar="INPUT...", help="Files, folders or globs of JSON Lines or Parquet."),
+        Argument(
+            metavar="INPUT...", help="Files, folders, globs or URLs of JSON Lines or Parquet."
+        ),
     ],
     output: Annotated[
-        Path, Option("--output", "-o", metavar="FOLDER", help="Gets a shard for each shard.")
+        str, Option("--output", "-o", metavar="FOLDER", help="Gets a shard for each shard.")
     ],
     keep: Annotated[
-        list[str], Option(metavar="LABEL", help="The score is these labels' summed probability.")
-    ],
+        list[str] | None,
+        Option(metavar="LABEL", help="The score is these labels' summed probability."),
+    ] = None,
     min_score: Annotated[
-        float | None, Option(metavar="P", help="Keep this score or more. 0 only adds the score.")
+        float | None, Option(metavar="SCORE", help="Keep this score or more.")
+    ] = None,
+    max_score: Annotated[
+        float | None, Option(metavar="SCORE", help="Keep this score or less.")
     ] = None,
     top: Annotated[
         float | None, Option(metavar="SHARE", help="Keep this share of the whole corpus.")
@@ -34,40 +43,65 @@ def filter(
         list[str] | None,
         Option(metavar="FIELD", help="The text's field, such as a.b.0.c. Several are joined."),
     ] = None,
-    score_field: Annotated[str, Option(metavar="NAME", help="The field to add.")] = "score",
+    score_field: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The field to add; a.b is nested.", show_default="score"),
+    ] = None,
+    label_field: Annotated[
+        str | None, Option(metavar="NAME", help="Also add the likeliest of the --keep labels.")
+    ] = None,
     tolerance: Annotated[
-        float, Option(help="The share of decisions that stopping early may change.")
-    ] = 0.0,
+        float | None,
+        Option(help="The share of decisions that stopping early may change.", show_default="0"),
+    ] = None,
+    rejected: Annotated[
+        str | None, Option(metavar="FOLDER", help="Gets the dropped documents.")
+    ] = None,
+    report: options.ReportPath = None,
     part: Annotated[str, Option(metavar="K/N", help="Do every Nth shard, from the Kth.")] = "1/1",
+    encoding: Annotated[
+        str | None, Option(metavar="NAME", help="Of JSON Lines.", show_default="utf-8")
+    ] = None,
     skip_bad_rows: Annotated[
         bool, Option("--skip-bad-rows", help="Go on past malformed rows, and count them.")
     ] = False,
     threads: options.Threads = None,
     as_json: options.AsJson = False,
 ) -> None:
-    """Keep a corpus's documents by their score, or else by their labels. It resumes."""
-    from larm.corpus.filtering import Request, Run
-    from larm.corpus.shards import parse_part
+    """Keep a corpus's documents by their scores, or else by their labels. It resumes."""
+    from larm.corpus.filtering import Filtering
+    from larm.corpus.recipe import Step, read_recipe
+    from larm.corpus.report import by_step, full_report, totals
+    from larm.corpus.shards import Part
 
-    request = Request(
-        model=model,
-        inputs=inputs,
-        output=output,
-        keep=keep,
-        min_score=min_score,
-        top=top,
-        tolerance=tolerance,
-        text=text or (),
-        score_field=score_field,
-        skip_bad_rows=skip_bad_rows,
-        part=parse_part(part),
-        threads=threads,
-    )
+    flags = {"keep": keep or None, "min_score": min_score, "max_score": max_score, "top": top}
+    flags |= {"score_field": score_field, "label_field": label_field, "tolerance": tolerance}
+    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    if not model.lower().endswith(".toml"):
+        steps = [Step(model, text=text or (), **given)]
+    elif given:
+        raise InputError(f"with a recipe, {min(given)} belongs in a [[step]], and is no flag")
+    else:
+        steps = read_recipe(model, text or ())
+    if not (report and report.startswith(f"{output.rstrip('/')}/")):  # That folder may be new.
+        check_output(report, model, *inputs)
+    reading = Source("", encoding=encoding, skip_bad_rows=skip_bad_rows, is_corpus=True)
+    folders = [output] if rejected is None else [output, rejected]
     with progress_bar(counts_bytes=True) as progress:
-        summary = Run(request, progress).finish()
-    for warning in summary.warnings(tolerance):
+        run = Filtering(steps, inputs, folders, reading, Part.parse(part), threads, progress)
+        summary = run.finish()
+    for warning in summary.warnings():
         tell(f"warning: {warning}", "yellow")
-    (print_json if as_json else _print_summary)(summary.to_json())
+    if as_json:
+        print_json(summary.as_json)
+    else:
+        print_table(totals(summary.as_json))
+        print()
+        print_table((listing := by_step(summary.as_json)).rows, listing.header)
+    if report:
+        from larm.report.html import save_html
+
+        save_html(full_report(summary, reading), report)
     for error in summary.errors:
         tell(f"error: {error}", "red")
     if summary.waiting:
@@ -77,33 +111,3 @@ def filter(
         )
     if summary.errors or summary.waiting:
         raise Exit(_DAMAGED if summary.errors else _WAITING)
-
-
-def _print_summary(done: dict[str, Any]) -> None:
-    from larm.corpus.summary import SKIPPED
-
-    def with_parts(total: int, parts: dict[str, int]) -> str:
-        listed = ", ".join(f"{count:,} {name}" for name, count in parts.items() if count)
-        return f"{total:,} ({listed})" if listed else f"{total:,}"
-
-    states = {"done earlier": done["resumed"], "failed": len(done["failed"])}
-    rows = [
-        ["shards", with_parts(done["shards"], states)],
-        ["rows", f"{done['rows']:,}"],
-        ["kept", f"{done['kept']:,} ({done['kept'] / max(done['rows'], 1):.1%})"],
-        ["skipped", with_parts(done["skipped"], {why: done[n] for n, why in SKIPPED.items()})],
-    ]
-    if done["cutoff"] is not None:
-        rows.append(["lowest score kept", f"{done['cutoff']:.6g}"])
-    if check := done["check"]:
-        rows.append(["read", f"{done['share_read']:.1%} of the text"])
-        differing = f"{check['differing']:,} of {check['checked']:,} decisions differ"
-        lost = f"{check['lost']:,} of {check['kept_whole']:,} to keep were lost"
-        rows.append(["also read whole", f"{differing}; {lost}"])
-    print_table(rows)
-    print()
-    counts = done["histogram"]
-    for at, count in enumerate(counts):
-        bar = "#" * -(-_BAR * count // max(*counts, 1))
-        scores = f"{at / len(counts):.1f} to {(at + 1) / len(counts):.1f}"
-        print(f"{scores}  {count:>{len(f'{max(counts):,}')},}  {bar}".rstrip())

@@ -10,12 +10,21 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from larm.errors import InputError
+from larm.files import is_url
 from larm.tables.table import Source
 
-ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.")]
+# A name that may be a URL is a string: a Path would lose a slash of it.
+ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model's file or URL.")]
 ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
+RowsOutput = Annotated[
+    str | None,
+    Option(
+        "--output", "-o", metavar="FILE", help="A .jsonl, .csv, .tsv or .parquet file to write."
+    ),
+]
 Data = Annotated[
-    Source, Argument(metavar="DATA", help="A file, a folder, or - for standard input.")
+    Source,
+    Argument(metavar="DATA", help="A file, folder, quoted glob or URL, or - for standard input."),
 ]
 TextColumns = Annotated[
     list[str] | None,
@@ -25,7 +34,10 @@ TextColumns = Annotated[
         help="The text's column, by name, position or path (a.0.b). Several are joined.",
     ),
 ]
-LabelColumn = Annotated[str | None, Option("--label", metavar="COLUMN", help="The label's column.")]
+LabelColumn = Annotated[
+    str | None,
+    Option("--label", metavar="COLUMN", help="The label's column. Repeat it if each has its own."),
+]
 MultiLabel = Annotated[
     str | None, Option(metavar="SEPARATOR", help="What stands between a cell's several labels.")
 ]
@@ -37,7 +49,7 @@ Precision = Annotated[
 Threads = Annotated[int | None, Option(min=1, help="Threads to use.", show_default="all cores")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 ReportPath = Annotated[
-    Path | None, Option(metavar="FILE.html", help="Also write a report with plots.")
+    str | None, Option(metavar="FILE.html", help="Also write a report with plots.")
 ]
 Seed = Annotated[int, Option(min=0, help="The same seed and data give the same result.")]
 Vectors = Annotated[
@@ -52,21 +64,23 @@ Settings = Annotated[
 
 def parse_settings(given: list[str] | None) -> dict[str, Any]:
     """Values are JSON where they can be: 3, 0.5, [0.01, 0.1], null. Anything else is a string."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for item in given or []:
         name, equals, value = item.partition("=")
         if not equals:
             raise InputError(f"--setting takes NAME=VALUE, not {item!r}")
+        if (name := name.replace("-", "_")) in settings:
+            raise InputError(f"--setting {name} is given twice: give it once")
         try:
-            settings[name.replace("-", "_")] = json.loads(value)
+            settings[name] = json.loads(value)
         except (ValueError, RecursionError):
-            settings[name.replace("-", "_")] = value
+            settings[name] = value
     return settings
 
 
 def is_import(name: str) -> bool:
     module = name.rpartition(":")[0]
-    return len(module) > 1 and not Path(name).exists()  # A drive letter is no module.
+    return len(module) > 1 and not (is_url(name) or Path(name).exists())  # nor is a drive letter
 
 
 def imported(name: str, flag: str) -> Any:

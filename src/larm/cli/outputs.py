@@ -8,15 +8,21 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from larm.errors import InputError
+from larm.files import PathLike, entry, is_url
 from larm.tables.table import Source
 
 
-def check_output(output: Path | None, *inputs: str | Path | None) -> None:
+def check_output(given: PathLike | None, *inputs: PathLike | None) -> None:
     """Refuse a bad output path before the work, not after it."""
     _check_not_appended(inputs)
-    if output is None:
+    if given is None:
         return
-    if output.is_dir():
+    if is_url(given):
+        if any(f"{given}/".startswith(f"{str(path).rstrip('/')}/") for path in inputs):
+            raise InputError(f"{given} is an input, or inside one: write to another place")
+        entry(given)  # A missing driver or a store that is down shows now.
+        return
+    if (output := Path(given)).is_dir():
         raise InputError(f"{output} is a folder: give the name of a file to write")
     if not output.absolute().parent.is_dir():
         raise InputError(f"the folder {output.parent} does not exist: make it first")
@@ -27,15 +33,16 @@ def check_output(output: Path | None, *inputs: str | Path | None) -> None:
             raise InputError(f"{output} is inside the input {path}: write to another folder")
 
 
-def _check_not_appended(inputs: tuple[str | Path | None, ...]) -> None:
+def _check_not_appended(inputs: tuple[PathLike | None, ...]) -> None:
     """After `>> DATA`, a command would read its own output, without end."""
     status = os.fstat(1)
     if not stat.S_ISREG(status.st_mode):
         return
-    from larm.tables.folder import list_files
+    from larm.tables.folder import find_files
 
     for path in filter(None, inputs):
-        for file in list_files(Path(path)) if Path(path).is_dir() else [path]:
+        is_folder = Path(path).is_dir()
+        for file in [own.path for own in find_files(str(path)).files] if is_folder else [path]:
             if _identity(file) == (status.st_dev, status.st_ino):
                 name = Source(str(file)).name
                 raise InputError(
@@ -43,7 +50,7 @@ def _check_not_appended(inputs: tuple[str | Path | None, ...]) -> None:
                 )
 
 
-def _identity(path: str | Path) -> tuple[int, int] | None:
+def _identity(path: PathLike) -> tuple[int, int] | None:
     try:
         status = os.fstat(0) if path == "-" else Path(path).stat()
     except OSError:

@@ -1,6 +1,4 @@
-from itertools import chain
-from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Option
 
@@ -16,10 +14,7 @@ from larm.labels import Columns
 def predict(
     model: options.ModelPath,
     data: options.Data = "-",  # type: ignore[assignment]
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", help="A .jsonl, .csv, .tsv or .parquet file to write."),
-    ] = None,
+    output: options.RowsOutput = None,
     text: options.TextColumns = None,
     tolerance: options.Tolerance = None,
     threads: options.Threads = None,
@@ -36,32 +31,23 @@ def predict(
     ] = "",
 ) -> None:
     """Classify texts: one row out for each row in, as JSON Lines unless -o says otherwise."""
-    from larm.model.rows import RowMaker, as_lists
-    from larm.tables.reading import BATCH_ROWS, Batch, stream_texts
-    from larm.tables.writing import open_output, output_format
+    import pyarrow
 
-    def fields(texts: list[str]) -> dict[str, Any]:
-        found = as_lists(maker.columns(texts, threads))
-        if probabilities:
-            rows = found["probabilities"]
-            found["probabilities"] = [dict(zip(classes, row, strict=True)) for row in rows]
-        return {prefix + name: values for name, values in found.items()}
+    from larm.model.rows import RowMaker
+    from larm.tables.reading import stream_texts
+    from larm.tables.writing import open_output, output_format
 
     check_output(output, model, data.path)
     output_format(output)
-    contents, done = larm.load(model).contents, 0
+    contents, told, done = larm.load(model).contents, Columns(tuple(text or ())), 0
     maker = RowMaker(contents, tolerance, precision, top_k, probabilities)
     maker.request.announced()
-    classes = [str(label) for label in contents.classes.tolist()]
-    batch_rows = min(BATCH_ROWS, maker.most_rows)
-    told = Columns(tuple(text or ()))
+    added = pyarrow.schema([field.with_name(prefix + field.name) for field in maker.schema])
     with (
-        stream_texts(data, told, contents.notes.columns, batch_rows) as (table, batches),
-        open_output(output, table, fields([])) as write,
+        stream_texts(data, told, contents.notes.columns, maker.most_rows) as (table, batches),
+        open_output(output, table, added) as write,
         progress_bar() as progress,
     ):
-        # An input without rows still gives a header.
-        for batch in chain([next(batches, Batch([], []))], batches):
-            write(fields(batch.texts), batch.cells)
-            done += len(batch.texts)
-            progress("Classifying", done, 0)
+        for batch, texts in batches:
+            write(batch, maker.columns(texts, threads))
+            progress("Classifying", done := done + len(batch), 0)

@@ -27,7 +27,7 @@ def test(
     from larm.evaluation.report import evaluation_report
     from larm.model.request import Request
 
-    check_output(report, model, data.path)
+    check_output(report, model, *data.paths)
     loaded = larm.load(model)
     Request(loaded.contents, tolerance, precision)  # A bad one is refused before the reading.
     with progress_bar() as progress:
@@ -49,7 +49,8 @@ def read_for(
         data,
         told,
         model.contents.notes.columns,
-        multi_label=model.contents.decision.target == "labels" or None,
+        multi_label=model.contents.decision.target == "labels",
+        score=model.contents.decision.target == "score",
         separator=separator,
         classes=model.classes.tolist(),
     )[:2]

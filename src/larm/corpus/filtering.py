@@ -1,190 +1,192 @@
-"""Filter a corpus: check the request, find what is left to do, and do it."""
+"""Filter a corpus: check what is asked, find what is left to do, and do it."""
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from pathlib import Path
+from contextlib import ExitStack
 from typing import Any
 
-from larm.corpus.batch import Fields, Parsed
-from larm.corpus.formats import choose_text
-from larm.corpus.journal import Journal, Receipt, Stage
-from larm.corpus.passes import Job, Task
-from larm.corpus.sampling import sampled_shards, with_stopping
+import numpy as np
+
+from larm.corpus.journal import Journal, Receipt, Stage, digest
+from larm.corpus.passes import Assignment, Pass
+from larm.corpus.recipe import Step, check_fields
+from larm.corpus.sampling import choose_text, sampled_shards, with_stopping
 from larm.corpus.scoring import Scorer
-from larm.corpus.shards import Shard, checksum_of_ends, find_shards
+from larm.corpus.shards import Part, Shard, find_shards
 from larm.corpus.summary import Summary
-from larm.corpus.top import find_cuts
+from larm.corpus.top import find_cutoffs
 from larm.corpus.workers import run_all
-from larm.engine.thresholds import check_tolerance
-from larm.errors import InputError, notice, warn
+from larm.errors import InputError, notice
+from larm.files import absolute, local_file
 from larm.model.criterion import Criterion
 from larm.model.model import load
+from larm.tables.table import Source
 from larm.tasks import Progress, thread_count
 
-_MOST_BYTES_COPIED = 100_000_000  # A larger model is shared by threads.
+_MOST_BYTES_COPIED = 100_000_000  # Larger models are shared by threads.
+_SAMPLED_SCORES, _FEWEST_OF_A_SHARD = 20_000, 100
 
 
-@dataclass(frozen=True)
-class Request:
-    model: Path
-    inputs: Sequence[str]
-    output: Path
-    keep: Sequence[str]
-    min_score: float | None
-    top: float | None
-    tolerance: float
-    text: Sequence[str]
-    score_field: str
-    skip_bad_rows: bool
-    part: slice
-    threads: int | None
+class Filtering:
+    """Whatever is wrong with the steps, the inputs or the folders is refused before any work.
 
-    def __post_init__(self) -> None:
-        check_tolerance(self.tolerance)
-        if self.min_score is not None and self.top is not None:
-            raise InputError("give --min-score or --top, not both")
-        if self.min_score is not None and not 0 <= self.min_score <= 1:
-            raise InputError(f"--min-score takes a probability from 0 to 1, not {self.min_score:g}")
-        if self.top is not None and not 0 < self.top <= 1:
-            raise InputError(
-                f"--top takes a share above 0 and at most 1, not {self.top:g}: 0.1 keeps a tenth"
-            )
-        if self.tolerance and (self.min_score == 0 or self.top == 1):
-            raise InputError(
-                "--tolerance protects a decision to keep or drop, and this keeps everything: "
-                "leave it out, so that the scores are from whole texts"
-            )
-        if not self.score_field:
-            raise InputError("--score-field takes a name")
+    Args:
+        folders: For the kept rows, and perhaps another for the rejected ones.
+        reading: How to read a shard; its path is not used.
+    """
 
-
-class Run:
-    def __init__(self, request: Request, progress: Progress) -> None:
-        self._request, self._progress = request, progress
-        self._shards = find_shards(request.inputs, request.output)
-        self._own, self._journal = self._shards[request.part], Journal(request.output)
-        model = load(request.model)
-        self._whole = Scorer(Criterion.of(model.contents, request.keep, request.min_score))
-        if request.tolerance:
-            self._whole.criterion.check_stopping()
-        partial = f"{request.score_field}_partial" if request.tolerance else None
-        told = Fields(tuple(request.text), request.score_field, partial)
-        self._fields = choose_text(self._shards, told, model.contents.notes.columns.text)
-        self._redone: set[str] = set()
+    def __init__(
+        self,
+        steps: Sequence[Step],
+        inputs: Sequence[str],
+        folders: Sequence[str],
+        reading: Source,
+        part: Part,
+        threads: int | None,
+        progress: Progress,
+    ) -> None:
+        check_fields(steps, has_rejected=len(folders) > 1)
+        folders = [*map(absolute, folders)]
+        if len(folders) > 1 and f"{max(folders)}/".startswith(f"{min(folders)}/"):
+            raise InputError("--rejected takes a folder apart from the output's")
+        self._steps, self._reading, self._progress = steps, reading, progress
+        self._threads, self._redone = thread_count(threads), set[str]()
+        models = [*map(_load, steps)]
+        self._shards = find_shards(inputs, folders)
+        self._own = self._shards[part.number - 1 :: part.of]
+        self._scorers, settings = list[Scorer](), dict[str, Any]({"--encoding": reading.encoding})
+        for at, (step, (criterion, checksum)) in enumerate(zip(steps, models, strict=True), 1):
+            remembered = criterion.contents.notes.columns.text
+            with step.explaining():
+                text = choose_text(self._shards, reading, step, remembered)
+            self._scorers.append(Scorer(step, criterion, text))
+            own = _settings(self._scorers[-1], checksum)
+            settings |= {f"{name} in step {at}" if at > 1 else name: own[name] for name in own}
+        self._journals = [
+            Journal(folder, {"role": role, **settings}, part)
+            for folder, role in zip(folders, ("kept", "rejected"), strict=False)
+        ]
+        self._basis = None
+        if any(step.tolerance for step in steps):  # Stopping rests on all the sampled shards.
+            self._basis = digest([(s.name, s.stamp()[1:]) for s in sampled_shards(self._shards)])
 
     def finish(self) -> Summary:
-        self._journal.begin(self._settings(), self._own)
-        if strangers := self._journal.strangers(self._shards):
-            warn(f"{self._request.output} also holds {strangers:,} shards from other inputs")
-        top = self._request.top
-        summary = self._keep_by_score() if top is None else self._keep_top(top)
-        for shard, passes in zip(self._own, summary.receipts, strict=True):
-            if passes[-1].error and (earlier := self._journal.result(shard, "output")).exists():
-                warn(f"{earlier} is left as an earlier run wrote it, and is not counted")
-        return summary
+        with ExitStack() as stack:
+            for journal in self._journals:
+                stack.enter_context(journal.claimed(self._shards))
+                journal.tidy(self._shards, self._own)
+            assignments = [Assignment(shard, self._basis) for shard in self._own]
+            if (top := self._steps[-1].top) is None:
+                return self._summary(self._do("Filtering", "output", assignments))
+            return self._keep_top(top, self._do("Scoring", "scores", assignments))
 
-    def _keep_by_score(self) -> Summary:
-        receipts = self._do("Filtering", self._tasks("output"), is_scoring=True)
-        return Summary([[receipt] for receipt in receipts], len(self._redone))
-
-    def _keep_top(self, share: float) -> Summary:
-        own = self._do("Scoring", self._tasks("scores"), is_scoring=True)
-        known = dict(zip(self._own, own, strict=True))
-        found = {
-            shard: known.get(shard) or self._journal.finished(shard, "scores", self._basis)
-            for shard in self._shards
-        }
-        if waiting := sum(receipt is None for receipt in found.values()):
-            return Summary([[receipt] for receipt in own], len(self._redone), waiting=waiting)
-        sound = {shard: r.counts.get("rows", 0) for shard, r in found.items() if r and not r.error}
-        files = [self._journal.result(shard, "scores") for shard in sound]
-        cuts = dict(zip(sound, find_cuts(files, round(share * sum(sound.values()))), strict=True))
-        tasks = [
-            Task(shard, "output", [self._basis, *cuts[shard]], cuts[shard])
+    def _keep_top(self, share: float, own: list[Receipt]) -> Summary:
+        journal, found = self._journals[0], dict(zip(self._own, own, strict=True))
+        others = [shard for shard in self._shards if shard not in found]
+        for shard, receipt in zip(others, journal.receipts(others, "scores"), strict=True):
+            if receipt and journal.holds(receipt, shard, "scores", self._basis):
+                found[shard] = receipt
+        if waiting := len(self._shards) - len(found):
+            return self._summary(own, waiting=waiting)
+        sound = [shard for shard in self._shards if not found[shard].error]
+        rows = sum(found[shard].steps[-1]["counts"].get("rows", 0) for shard in sound)
+        files = [journal.result(shard.name, "scores") for shard in sound]
+        each, tied = find_cutoffs(files, len(self._steps), rows, share)
+        cutoffs = dict(zip(sound, each, strict=True))
+        assignments = [
+            Assignment(shard, [self._basis, *cutoffs[shard]], cutoffs[shard])
             for shard in self._own
-            if shard in cuts
+            if shard in cutoffs
         ]
-        written = iter(self._do("Writing", tasks, is_scoring=False))
-        receipts = [[scored] if scored.error else [scored, next(written)] for scored in own]
-        return Summary(receipts, len(self._redone), next((c.score for c in cuts.values()), None))
+        written = iter(self._do("Writing", "output", assignments))
+        receipts = [r if r.error else next(written)._replace(bad_rows=r.bad_rows) for r in own]
+        cutoff, tied_kept = each[0].score if tied else None, sum(own.ties for own in each)
+        return self._summary(receipts, cutoff=cutoff, tied=tied, tied_kept=tied_kept)
 
-    def _tasks(self, stage: Stage) -> list[Task]:
-        return [Task(shard, stage, self._basis) for shard in self._own]
+    def _summary(self, receipts: list[Receipt], **about_top: Any) -> Summary:
+        return Summary(self._scorers, receipts, len(self._redone), **about_top)
 
-    def _do(self, activity: str, tasks: list[Task], is_scoring: bool) -> list[Receipt]:
-        """A receipt for each task, from an earlier run if that still holds."""
-        receipts, left = dict[Shard, Receipt](), list[Task]()
-        for task in tasks:
-            receipt = self._journal.finished(task.shard, task.stage, task.basis)
-            if receipt and not receipt.error:
-                receipts[task.shard] = receipt
-            else:
-                left.append(task)
-        self._announce_changes(left)
-        self._redone |= {task.shard.name for task in left}
-        left.sort(key=lambda task: -task.shard.size)  # so that all cores finish together
-        scorer = self._scorer() if is_scoring and left else None
-        job = Job(self._journal, self._fields, self._request.skip_bad_rows, scorer)
-        size = sum(array.nbytes for array in self._whole.criterion.contents.reader.tensors.values())
-        total = sum(task.shard.size for task in left)
+    def _do(self, activity: str, stage: Stage, assignments: list[Assignment]) -> list[Receipt]:
+        """A receipt for each, from an earlier run if that still holds."""
+        receipts = self._finished(stage, assignments)
+        left = [work for work in assignments if work.shard not in receipts]
+        left.sort(key=lambda work: -work.shard.size)  # so that all cores finish together
+        self._redone |= {work.shard.name for work in left}
+        scorers = self._ready_scorers() if left and not left[0].cutoff else []
+        classes = [scorer.criterion.contents.classes for scorer in self._scorers]
+        sample_size = max(_FEWEST_OF_A_SHARD, _SAMPLED_SCORES // len(self._shards))
+        work = Pass(
+            stage, self._journals, self._reading, self._steps, classes, scorers, sample_size
+        )
+        tensors = (t for own in scorers for t in own.criterion.contents.reader.tensors.values())
+        total = sum(work.shard.size for work in left)
         done = run_all(
-            job.do,
+            work.do,
             left,
-            thread_count(self._request.threads),
-            scorer is None or size <= _MOST_BYTES_COPIED,
+            self._threads,
+            sum(tensor.nbytes for tensor in tensors) <= _MOST_BYTES_COPIED,
             lambda done: self._progress(activity, done, total),
         )
-        receipts |= {task.shard: receipt for task, receipt in zip(left, done, strict=True)}
-        return [receipts[task.shard] for task in tasks]
+        receipts |= {work.shard: receipt for work, receipt in zip(left, done, strict=True)}
+        return [receipts[work.shard] for work in assignments]
 
-    def _announce_changes(self, tasks: list[Task]) -> None:
-        outdated = []
-        for task in tasks:
-            earlier, shard = self._journal.receipt(task.shard, task.stage), task.shard
-            if earlier is None or earlier.error:
+    def _finished(self, stage: Stage, assignments: list[Assignment]) -> dict[Shard, Receipt]:
+        journals = self._journals if stage == "output" else self._journals[:1]
+        stored = [journal.receipts([a.shard for a in assignments], stage) for journal in journals]
+        finished, outdated = {}, []
+        for (shard, basis, _), first, *rest in zip(assignments, *stored, strict=True):
+            if first is None or first.size is None:
                 continue
-            # The same content under another path is a corpus that was moved or copied.
-            if earlier.source != str(shard.path) and earlier.stamp[1:] != shard.stamp()[1:]:
-                raise InputError(
-                    f"{self._journal.result(shard, 'output')} was made from {earlier.source}, not "
-                    f"from {shard.path}: write to another folder"
-                )
-            outdated.append(shard.name)
+            pairs = zip(journals, [first, *rest], strict=True)
+            if all(journal.holds(own, shard, stage, basis) for journal, own in pairs):
+                finished[shard] = first
+            else:
+                outdated.append(shard.name)
         if outdated:
             notice(
                 f"Doing {len(outdated):,} shards again, such as {outdated[0]}: the input or the "
                 "output has changed, or a cutoff that rests on other shards"
             )
+        return finished
 
-    def _scorer(self) -> Scorer:
-        scorer, request = self._whole, self._request
-        if request.tolerance:
-            shards, limits = sampled_shards(self._shards), (request.tolerance, request.top)
-            scorer = with_stopping(scorer, shards, self._fields, *limits, self._progress)
-        scorer.score(Parsed(["Compile once, and not in every worker."], {}))
-        return scorer
+    def _ready_scorers(self) -> list[Scorer]:
+        ready = list[Scorer]()
+        for scorer in self._scorers:
+            if scorer.step.tolerance:
+                shards = sampled_shards(self._shards)
+                scorer = with_stopping([*ready, scorer], shards, self._reading, self._progress)
+            scorer.mark(["Compile once, and not in every worker."], np.ones(1, int))
+            ready.append(scorer)
+        return ready
 
-    @cached_property
-    def _basis(self) -> str | None:
-        """Where reading stops depends on all the shards in the sample."""
-        if not self._request.tolerance:
-            return None
-        stamps = [(shard.name, shard.stamp()[1:]) for shard in sampled_shards(self._shards)]
-        return hashlib.sha256(repr(stamps).encode()).hexdigest()
 
-    def _settings(self) -> dict[str, Any]:
-        request = self._request
-        return {
-            # A larm file starts with its checksum, and a fastText file ends with its last layer.
-            "model": checksum_of_ends(request.model),
-            "--keep": self._whole.criterion.contents.classes[
-                [*self._whole.criterion.kept]
-            ].tolist(),
-            "--min-score": request.min_score,
-            "--top": request.top,
-            "--tolerance": request.tolerance,
-            "--text": list(self._fields.text),
-            "--score-field": request.score_field,
-        }
+def _load(step: Step) -> tuple[Criterion, str]:
+    """The step's criterion, and the checksum of its model's file."""
+    with step.explaining("model"), local_file(step.model) as path:
+        contents = load(path).contents
+        with path.open("rb") as file:
+            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+    with step.explaining("keep"):
+        criterion = Criterion.of(contents, step.keep or None, step.min_score, step.max_score)
+    with step.explaining("tolerance"):
+        if step.tolerance:
+            criterion.check_stopping()
+    with step.explaining("label_field"):
+        if step.label_field:
+            contents.decision.require("labels")
+    return criterion, checksum
+
+
+def _settings(scorer: Scorer, checksum: str) -> dict[str, Any]:
+    step, criterion = scorer.step, scorer.criterion
+    return {
+        "model": checksum,
+        "--keep": criterion.contents.classes[[*criterion.kept]].tolist(),
+        "--min-score": step.min_score,
+        "--max-score": step.max_score,
+        "--top": step.top,
+        "--tolerance": step.tolerance,
+        "--text": [*scorer.text],
+        "--score-field": step.score_field,
+        "--label-field": step.label_field,
+    }

@@ -1,101 +1,150 @@
-"""One pass over one shard: to filter it, to store its scores, or to keep by stored scores."""
+"""One pass over one shard: to filter it, to store its marks, or to keep by stored marks."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from typing import Any, NamedTuple
+from collections.abc import Callable, Generator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
-from larm.corpus.batch import Batch, Fields, ShardError
-from larm.corpus.formats import format_of
+from larm.arrays import Array
+from larm.corpus.counting import StepCounter
 from larm.corpus.journal import Journal, Receipt, Stage
-from larm.corpus.scoring import Scored, Scorer
+from larm.corpus.recipe import REJECTED_BY, Step
+from larm.corpus.scoring import BAD, MARK, WHOLE, Scorer, field_values, mark_batch
 from larm.corpus.shards import Shard
-from larm.corpus.top import Cut, load_marks
-from larm.corpus.workers import map_ahead
+from larm.corpus.top import Cutoff
+from larm.errors import InputError
+from larm.files import entry, open_file
+from larm.tables.appending import appending, refuse_taken
+from larm.tables.batches import Batch
+from larm.tables.opening import open_table
+from larm.tables.table import Source, Table
+from larm.tasks import map_in_threads
 
 MOST_BAD_ROWS_SHOWN = 5
+_FEW_ROWS = 20
+_Marked: TypeAlias = tuple[Batch, Array, list[str]]
 
 
-class Task(NamedTuple):
+class Assignment(NamedTuple):
     shard: Shard
-    stage: Stage
     basis: Any
-    cut: Cut | None = None
+    cutoff: Cutoff | None = None  # to keep by stored marks
 
 
-class Job(NamedTuple):
-    """What all tasks of a pass share."""
+@dataclass
+class Pass:
+    """What all shards of a pass share. A worker process gets a copy."""
 
-    journal: Journal
-    fields: Fields
-    skips_bad_rows: bool
-    scorer: Scorer | None  # None keeps by stored scores
+    stage: Stage
+    journals: Sequence[Journal]  # the output's, and any for the rejected rows
+    reading: Source  # how to read a shard
+    steps: Sequence[Step]
+    classes: Sequence[Array]  # of each step's model
+    scorers: Sequence[Scorer]  # none if the marks are stored
+    sample_size: int
 
-    def do(self, task: Task, threads: int, advance: Callable[[int], None]) -> Receipt:
-        shard, stage = task.shard, task.stage
-        receipt = Receipt(str(shard.path), shard.stamp(), task.basis, 0, {}, [])
+    def do(self, assignment: Assignment, threads: int, advance: Callable[[int], None]) -> Receipt:
+        shard = assignment.shard
         try:
-            receipt = self._write(task, receipt, threads, advance)
-        except ShardError as error:
-            receipt = receipt._replace(error=str(error))
-        if stage == "scores" or not receipt.error:  # Other parts must not wait for a damaged shard.
-            self.journal.record(shard, stage, receipt)
+            receipt = self._write(assignment, threads, advance)
+        except (InputError, OSError) as error:
+            if isinstance(error, OSError) and error.filename != shard.path:
+                raise
+            cause = f"{shard.path}: {error.strerror}" if isinstance(error, OSError) else str(error)
+            receipt = self.journals[0].blank(shard, assignment.basis)._replace(error=cause)
+            for journal in self.journals:
+                journal.discard(shard.name, "output")
+            if self.stage == "scores":  # Other parts must not wait for a damaged shard.
+                self.journals[0].record(receipt, "scores")
         advance(shard.size)
         return receipt
 
-    def _write(
-        self, task: Task, receipt: Receipt, threads: int, advance: Callable[[int], None]
-    ) -> Receipt:
-        shard, counts, bad_rows = task.shard, Counter[str](), list[str]()
-        kind = format_of(shard.path)
+    def _write(self, work: Assignment, threads: int, advance: Callable[[int], None]) -> Receipt:
+        shard, bad_rows = work.shard, list[str]()
+        journals = self.journals if self.stage == "output" else self.journals[:1]
+        blanks = [journal.blank(shard, work.basis) for journal in journals]
+        counters = [StepCounter(shard.name, self.sample_size) for _ in self.steps]
         with ExitStack() as stack:
-            file = stack.enter_context(self.journal.writing(shard, task.stage))
-            if task.stage == "output":
-                write = stack.enter_context(kind.writer(shard.path, file, self.fields))
-            batches = kind.read(shard.path)
-            results = self._recall(task, batches) if task.cut else self._score(batches, threads)
-            for batch, scored in results:
-                if scored.bad_rows and not self.skips_bad_rows:
-                    raise ShardError(
-                        f"{scored.bad_rows[0]} --skip-bad-rows goes on without such rows."
-                    )
-                counts.update(scored.counts)
-                bad_rows += scored.bad_rows[: MOST_BAD_ROWS_SHOWN - len(bad_rows)]
-                if task.stage == "output":
-                    rows = np.flatnonzero(scored.is_kept)
-                    write(batch, rows, scored.marks[rows])
-                    counts["kept"] += len(rows)
-                else:
-                    file.write(scored.marks.tobytes())
-                advance(batch.position)
-            if shard.stamp() != receipt.stamp:
-                raise _changed(shard)
-        size = self.journal.result(shard, task.stage).stat().st_size
-        return receipt._replace(size=size, counts=dict(counts), bad_rows=bad_rows)
+            table = stack.enter_context(open_table(replace(self.reading, path=shard.path)))
+            writers = []
+            for journal, blank in zip(journals, blanks, strict=True):
+                file = stack.enter_context(journal.writing(blank, self.stage))
+                if self.stage == "output":
+                    examples = self._examples(are_rejected=bool(writers))
+                    writers.append(stack.enter_context(appending(file, table, examples)))
+            marked = self._recall(table, work) if work.cutoff else self._mark(table, threads)
+            for batch, marks, problems in stack.enter_context(closing(marked)):
+                if problems and not self.reading.skip_bad_rows:
+                    self.reading.bad_row(problems[0])
+                bad_rows += problems[: MOST_BAD_ROWS_SHOWN - len(bad_rows)]
+                for counter, own in zip(counters, marks.T, strict=True):
+                    counter.add(own, batch.numbers)
+                if self.stage == "scores":
+                    file.write(marks.tobytes())
+                for are_rejected, write in enumerate(writers):
+                    write(*self._rows(batch, marks, bool(are_rejected)))
+                advance(table.position())
+            for counter in counters:
+                self._check_texts(counter.counts, shard)
+            if shard.has_changed():
+                raise InputError(f"{shard.path} changed while it was read: run the command again")
+        done = {"steps": [counter.to_stored() for counter in counters], "bad_rows": bad_rows}
+        for journal, blank in zip(journals[::-1], blanks[::-1], strict=True):
+            result = entry(journal.result(shard.name, self.stage))
+            receipt = blank._replace(size=result and result.size, **done)  # type: ignore[arg-type]
+            journal.record(receipt, self.stage)
+        return receipt
 
-    def _score(self, batches: Iterator[Batch], threads: int) -> Iterator[tuple[Batch, Scored]]:
-        def score(batch: Batch) -> tuple[Batch, Scored]:
-            assert self.scorer
-            return batch, self.scorer.score(
-                batch.parse(self.fields, range(len(batch))), batch.first
-            )
+    def _mark(self, table: Table, threads: int) -> Generator[_Marked, None, None]:
+        def mark(batch: Batch) -> _Marked:
+            refuse_taken(batch, names)
+            return batch, *mark_batch(batch, self.scorers)
 
-        return map_ahead(score, batches, threads)
+        names = [*self._examples(are_rejected=len(self.journals) > 1)]
+        yield from map_in_threads(mark, table.batches, threads)
 
-    def _recall(self, task: Task, batches: Iterator[Batch]) -> Iterator[tuple[Batch, Scored]]:
+    def _recall(self, table: Table, work: Assignment) -> Generator[_Marked, None, None]:
         """Nothing is parsed or classified again."""
-        assert task.cut
-        scored = self.journal.receipt(task.shard, "scores")
-        if not scored or scored.stamp != task.shard.stamp():
-            raise _changed(task.shard)
-        marks = load_marks(self.journal.result(task.shard, "scores"))
-        is_kept = task.cut.keeps(marks)
-        for batch in batches:
-            rows = slice(batch.first - 1, batch.first - 1 + len(batch))
-            yield batch, Scored(marks[rows], is_kept[rows], Counter(), [])
+        cutoff = work.cutoff
+        assert cutoff
+        with open_file(self.journals[0].result(work.shard.name, "scores")) as file:
+            for batch in table.batches:
+                marks = np.zeros((len(batch), len(self.steps)), MARK)
+                file.readinto(marks.reshape(-1).view(np.uint8).data)
+                cutoff = cutoff.apply(marks[:, -1])
+                yield batch, marks, []
 
+    def _examples(self, are_rejected: bool) -> dict[str, Any]:
+        """A value of each added field's type."""
+        scored = np.zeros(1, MARK)
+        scored["status"] = WHOLE
+        fields = self._fields(scored.repeat(len(self.steps))[None], are_rejected)
+        return {name: values[0] for name, values in fields.items()}
 
-def _changed(shard: Shard) -> ShardError:
-    return ShardError(f"{shard.path} changed while it was read: run the command again")
+    def _rows(self, batch: Batch, marks: Array, are_rejected: bool) -> tuple[Batch, dict[str, Any]]:
+        is_wanted = marks["is_kept"][:, -1] != are_rejected
+        rows = np.flatnonzero(is_wanted & (marks["status"] != BAD).all(axis=1))
+        return batch.take(rows.tolist()), self._fields(marks[rows], are_rejected)
+
+    def _fields(self, marks: Array, are_rejected: bool) -> dict[str, list[Any]]:
+        each = map(field_values, marks.T, self.steps, self.classes)
+        fields = {name: values for own in each for name, values in own.items()}
+        if are_rejected:
+            droppers = marks["is_kept"].argmin(axis=1).tolist()
+            fields[REJECTED_BY] = [self.steps[at].score_field for at in droppers]
+        return fields
+
+    def _check_texts(self, counts: Counter[str], shard: Shard) -> None:
+        """A few rows may lack a text. If most do, it is elsewhere, or was lost on the way."""
+        rows, lacking = counts["rows"], counts["misplaced"]
+        if not self.reading.skip_bad_rows and (rows >= _FEW_ROWS or counts["empty"] == rows > 1):
+            lacking = rows if counts["empty"] == rows else counts["missing"]
+        if lacking > rows / 2:
+            advice = "" if counts["misplaced"] else " If they have none, say --skip-bad-rows."
+            raise InputError(
+                f"{shard.path}: {lacking:,} of {rows:,} rows have no text. Name each field that "
+                f"may hold it with --text.{advice}"
+            )

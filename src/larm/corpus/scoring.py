@@ -1,74 +1,110 @@
-"""From texts to scores, and from scores to what is kept."""
+"""From a batch to a mark for each row and step: its score, and whether it is kept."""
 
-from collections import Counter
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Array, Bools
-from larm.corpus.batch import BAD, BLANK_LINE, EMPTY, MARK, NO_EVIDENCE, PARTIAL, WHOLE, Parsed
+from larm.arrays import Array, Bools, Ints
+from larm.corpus.recipe import Step
 from larm.model.criterion import Criterion
-from larm.text.texts import Texts, as_texts
+from larm.tables.batches import Batch, Problems, as_list
+from larm.tables.columns import stray_text
+from larm.text.texts import as_texts
 
-BINS = 10
+# What became of a row in a step. Only WHOLE and PARTIAL have a score.
+UNSEEN, WHOLE, PARTIAL, EMPTY, MISSING, NO_EVIDENCE, MISPLACED, BAD = range(8)
+# How a row that was also read whole fared.
+UNCHECKED, BOTH_DROP, GAINED, LOST, BOTH_KEEP = range(5)
+MARK = np.dtype(
+    [
+        *(("score", "<f8"), ("length", "<u4"), ("unread", "<u4"), ("label", "<i4")),
+        *(("status", "u1"), ("check", "u1"), ("is_kept", "?")),
+    ]
+)
 _CHECK_EVERY = 100  # Of so many texts, one is also read whole.
 
 
-class Scored(NamedTuple):
-    marks: Array
-    is_kept: Bools
-    counts: Counter[str]
-    bad_rows: list[str]  # what is wrong with each
+def has_score(marks: Array) -> Bools:
+    return np.asarray((marks["status"] == WHOLE) | (marks["status"] == PARTIAL))
 
 
 class Scorer(NamedTuple):
+    """A step, with its model loaded and its text found."""
+
+    step: Step
     criterion: Criterion
+    text: tuple[str, ...]
 
-    def score(self, parsed: Parsed, first: int = 0) -> Scored:
-        """`first` is the number of the first row in its shard."""
-        texts = as_texts(parsed.texts)
+    def mark(self, strings: list[str], numbers: Ints) -> Array:
+        """`numbers` are those of the texts' rows in their shard."""
+        texts, marks = as_texts(strings), np.zeros(len(strings), MARK)
         judged = self.criterion.judge(texts, threads=1)
-        is_empty = np.array([not text or text.isspace() for text in parsed.texts], bool)
+        is_empty = np.array([not text or text.isspace() for text in strings], bool)
         is_partial = judged.is_stopped & (judged.chars_read < texts.lengths)
-        marks = np.empty(len(texts), MARK)
-        marks["score"] = scores = np.where(is_empty, np.nan, judged.scores)
+        marks["score"], marks["length"] = judged.scores, texts.lengths
+        marks["unread"] = np.where(is_partial, texts.lengths - judged.chars_read, 0)
         marks["status"] = np.select(
-            [is_empty, np.isnan(scores), is_partial], [EMPTY, NO_EVIDENCE, PARTIAL], WHOLE
+            [is_empty, np.isnan(judged.scores), is_partial], [EMPTY, NO_EVIDENCE, PARTIAL], WHOLE
         )
-        for row, problem in parsed.problems.items():
-            marks["status"][row] = BAD if problem else BLANK_LINE
-        is_kept = judged.is_kept & ~is_empty
-        if self.criterion.min_score == 0:
-            is_kept = marks["status"] < BAD
-        counts = count_marks(marks)
-        counts["characters"] = int(texts.lengths.sum())
-        counts["unread"] = int((texts.lengths - judged.chars_read)[is_partial].sum())
+        marks["is_kept"] = self.step.keeps_all or judged.is_kept & ~is_empty
+        if self.step.label_field:
+            labels, classes = (
+                self.criterion.likeliest(judged.verdicts),
+                self.criterion.contents.classes,
+            )
+            order = np.argsort(classes)
+            marks["label"] = order[np.searchsorted(classes, labels, sorter=order)]
         if self.criterion.stops:
-            rows = np.arange(-first % _CHECK_EVERY, len(texts), _CHECK_EVERY)
-            rows = rows[~is_empty[rows]]
-            counts.update(self._check(texts[rows], is_kept[rows]))
-        return Scored(marks, is_kept, counts, [*filter(None, parsed.problems.values())])
-
-    def _check(self, texts: Texts, is_kept: Bools) -> dict[str, int]:
-        should_be = self.criterion.judge(texts, threads=1, whole=True).is_kept
-        return {
-            "checked": len(texts),
-            "differing": int((is_kept != should_be).sum()),
-            "kept_whole": int(should_be.sum()),
-            "lost": int((should_be & ~is_kept).sum()),
-        }
+            rows = np.flatnonzero((numbers % _CHECK_EVERY == 0) & ~is_empty)
+            should_be = self.criterion.judge(texts[rows], threads=1, whole=True).is_kept
+            marks["check"][rows] = BOTH_DROP + marks["is_kept"][rows] + 2 * should_be
+        return marks
 
 
-def count_marks(marks: Array) -> Counter[str]:
-    statuses = np.bincount(marks["status"], minlength=BLANK_LINE + 1).tolist()
-    scores = marks["score"][marks["status"] <= PARTIAL]
-    bins = np.bincount(np.minimum(scores * BINS, BINS - 1).astype(int), minlength=BINS)
-    counts: dict[str, Any] = {f"bin {at}": count for at, count in enumerate(bins.tolist())}
-    return Counter(
-        rows=len(marks) - statuses[BLANK_LINE],
-        partial=statuses[PARTIAL],
-        empty=statuses[EMPTY],
-        no_evidence=statuses[NO_EVIDENCE],
-        bad=statuses[BAD],
-        **counts,
-    )
+def mark_batch(batch: Batch, scorers: Sequence[Scorer]) -> tuple[Array, list[str]]:
+    """The marks, (rows, steps), and what is wrong with bad rows. A step sees only survivors."""
+    marks, problems = np.zeros((len(batch), len(scorers)), MARK), Problems()
+    rows, numbers = np.arange(len(batch)), np.asarray(batch.numbers, int)
+    found = {paths: _texts_of(batch, paths) for paths in {scorer.text for scorer in scorers}}
+    for own, scorer in zip(marks.T, scorers, strict=True):
+        texts, faults = found[scorer.text]
+        own[rows] = scorer.mark([texts[row] for row in rows.tolist()], numbers[rows])
+        for row, (status, problem) in faults.items():
+            if own["status"][row] != UNSEEN:
+                own["status"][row] = status
+                own["is_kept"][row] &= not problem
+                problems[row] = problem
+        rows = np.flatnonzero(own["is_kept"])
+    return marks, [problems[row] for row in sorted(problems) if problems[row]]
+
+
+def _texts_of(batch: Batch, paths: Sequence[str]) -> tuple[list[str], dict[int, tuple[int, str]]]:
+    """The texts; and for each row without one its status, and what is wrong if anything."""
+    found, problems = batch.texts(paths)
+    texts, faults = as_list(found), {row: (BAD, problem) for row, problem in problems.items()}
+    if rows := [row for row, text in enumerate(texts) if not text and row not in faults]:
+        textless = batch.take(rows)
+        cells = zip(*map(textless.cells, paths), strict=True)
+        for row, record, own in zip(rows, textless.records, cells, strict=True):
+            if other := stray_text(record, is_missing="" not in own):
+                advice = " ".join(f"--text {path}" for path in (*paths, other))
+                problem = f"its text seems to be in {other!r}. If so, say {advice}."
+                faults[row] = MISPLACED, f"{batch.where(row)} has no {paths[0]!r}, and {problem}"
+            elif "" not in own:
+                faults[row] = MISSING, ""
+    return texts, faults
+
+
+def field_values(marks: Array, step: Step, classes: Array) -> dict[str, list[Any]]:
+    """What a step adds to rows."""
+
+    def of_scored(values: Array) -> list[Any]:
+        return np.ma.masked_array(values, ~has_score(marks)).tolist()  # type: ignore[no-any-return]
+
+    fields = {step.score_field: of_scored(marks["score"])}
+    if step.partial_field:
+        fields[step.partial_field] = (marks["status"] == PARTIAL).tolist()
+    if step.label_field:
+        fields[step.label_field] = of_scored(classes[marks["label"]])
+    return fields

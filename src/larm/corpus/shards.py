@@ -1,119 +1,108 @@
 """The files of a corpus, and the names that they get in the output folder."""
 
-import glob
 import os
 import re
 import zlib
 from collections.abc import Sequence
-from itertools import takewhile
+from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from larm.errors import InputError, warn
-from larm.tables.folder import PART_NAME, is_beside_shards, list_files, refuse_delta_table
+from larm.errors import InputError
+from larm.files import Entry, absolute, entry, is_url
+from larm.tables.folder import JOURNAL, PART_NAME, find_files, sort_files, warn_of_left_out
 
-_SHARD_NAME = re.compile(r"(?i).*\.(jsonl?|ndjson|parquet)(\.(gz|zstd?|bz2|xz))?")
-_WILDCARD = re.compile(r"[*?[]")
+# A web archive is no shard, but is opened so that the error can say what it is.
+_SHARD_NAME = re.compile(r"(?i).*\.(jsonl?|ndjson|parquet|warc|wet)(\.(gz|zstd?|bz2|xz))?")
 _END = 1 << 16
 
 
 class Shard(NamedTuple):
-    path: Path
+    path: str
     name: str  # its path below the inputs' common folder, and below the output folder
     size: int
+    version: str
 
-    def stamp(self) -> list[int]:
+    def stamp(self) -> list[Any]:
         """Changes when the file does, and is quick for a file of any size."""
-        try:
-            return [self.path.stat().st_mtime_ns, *checksum_of_ends(self.path)]
-        except OSError:  # Reading it will fail too, and name it.
-            return []
+        if not is_url(self.path):
+            with suppress(OSError), Path(self.path).open("rb") as file:  # Else reading will fail.
+                start, _ = file.read(_END), file.seek(max(0, self.size - _END))
+                return [self.version, self.size, zlib.crc32(start + file.read(_END))]
+        return [self.version, self.size]
+
+    def has_changed(self) -> bool:
+        now = entry(self.path)
+        return not now or (now.size, now.version) != (self.size, self.version)
 
 
-def checksum_of_ends(path: Path) -> list[int]:
-    with path.open("rb") as file:
-        start, size = file.read(_END), file.seek(0, os.SEEK_END)
-        file.seek(max(0, size - _END))
-        return [size, zlib.crc32(start), zlib.crc32(file.read())]
+class Part(NamedTuple):
+    """Every so-manieth of the sorted shards."""
+
+    number: int
+    of: int
+
+    @classmethod
+    def parse(cls, given: str) -> "Part":
+        match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", given)
+        if not match or not 1 <= int(match[1]) <= int(match[2]):
+            raise InputError(f"--part takes K/N with K from 1 to N, such as 3/10, not {given!r}")
+        return cls(int(match[1]), int(match[2]))
 
 
-def find_shards(inputs: Sequence[str], output: Path) -> list[Shard]:
+def find_shards(inputs: Sequence[str], outputs: Sequence[str]) -> list[Shard]:
     """In the order of their names. An output folder inside an input folder is no input."""
-    found = [_expand(given) for given in inputs]
-    try:
-        root = Path(os.path.commonpath([folder for folder, _ in found]))
-    except ValueError:
-        raise InputError("the inputs are on several drives: filter each by itself") from None
-    paths, output = {path for _, paths in found for path in paths}, output.resolve()
-    if root.resolve() in output.parents:
-        paths = {path for path in paths if not path.resolve().is_relative_to(output)}
-    if not paths:
-        raise InputError(f"all the inputs are inside {output}: write to another folder")
-    # A dangling link is a shard that fails, and does not stop the others.
-    shards = [
-        Shard(path, path.relative_to(root).as_posix(), path.stat().st_size if path.exists() else 0)
-        for path in paths
-    ]
-    places = {place for path in paths for place in (path.resolve(), _place(path))}
-    for shard in shards:
-        if _place(output / shard.name) in places:
-            raise InputError(f"{output / shard.name} is also an input: write to another folder")
+    found = [_expand(given, outputs) for given in inputs]
+    root = os.path.commonprefix([f"{folder}/".split("/") for folder, _ in found])  # noqa: RUF071
+    if len(root) < (3 if any(is_url(folder) for folder, _ in found) else 1):
+        raise InputError("the inputs are on several drives or stores: filter each by itself")
+    start = len("/".join(root).rstrip("/")) + 1
+    files = {absolute(file.path): file for _, own in found for file in own}
+    shards = [Shard(path, path[start:], file.size, file.version) for path, file in files.items()]
+    places = {place for path in files for place in (_real(path), _place(path))}
+    for target in (f"{output}/{shard.name}" for output in outputs for shard in shards):
+        if _place(target) in places:
+            raise InputError(f"{target} is also an input: write to another folder")
     return sorted(shards, key=lambda shard: shard.name)
 
 
-def parse_part(given: str) -> slice:
-    """Which of the sorted shards belong to "K/N"."""
-    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", given)
-    if not match or not 1 <= int(match[1]) <= int(match[2]):
-        raise InputError(f"--part takes K/N with K from 1 to N, such as 3/10, not {given!r}")
-    return slice(int(match[1]) - 1, None, int(match[2]))
+def is_shard_name(name: str) -> bool:
+    return bool(_SHARD_NAME.fullmatch(name) or PART_NAME.match(name.rpartition("/")[2]))
 
 
-def _expand(given: str) -> tuple[Path, list[Path]]:
-    """The folder at which an input's names start, and its files."""
-    path = _absolute(given)
-    if path.is_file():
-        return path.parent, [path]
-    if path.is_dir():
-        return path, _only_shards(_files_in(path), path)
-    if given == "-" or path.exists():
+def _expand(given: str, outputs: Sequence[str]) -> tuple[str, list[Entry]]:
+    """The folder at which an input's names start, and its shards."""
+    if given == "-" or (
+        Path(given).exists() and not (Path(given).is_file() or Path(given).is_dir())
+    ):
         raise InputError(f"{given} is not a file or a folder. For a pipe, use larm predict")
-    if not _WILDCARD.search(given):
-        raise InputError(f"{given}: there is no such file or folder")
-    matches = [_absolute(match) for match in glob.glob(given, recursive=True)]  # noqa: PTH207
-    root = _absolute(Path(*takewhile(lambda part: not _WILDCARD.search(part), Path(given).parts)))
-    if not matches:
-        raise InputError(f"no file matches {given}")
-    if Path(given).name.strip("*") and not any(map(Path.is_dir, matches)):
-        return root, matches
-    files = {
-        path for match in matches for path in (_files_in(match) if match.is_dir() else [match])
-    }
-    return root, _only_shards(sorted(files), root)
-
-
-def _files_in(folder: Path) -> list[Path]:
-    refuse_delta_table(folder)
-    return [*list_files(folder)]
-
-
-def _only_shards(files: list[Path], folder: Path) -> list[Path]:
-    data = [path for path in files if not is_beside_shards(path, folder)]
-    shards = [p for p in data if _SHARD_NAME.fullmatch(p.name) or PART_NAME.match(p.name)]
+    found = find_files(given)
+    root = absolute(found.root).rstrip("/")
+    own = tuple(f"{_real(output)}/" for output in outputs if _real(output) != _real(root))
+    own = tuple(folder for folder in own if folder.startswith(f"{_real(root)}/"))
+    files = [file for file in found.files if not (own and _real(file.path).startswith(own))]
+    shards, others = sort_files(found._replace(files=files), is_shard_name)
     if not shards:
         raise InputError(
-            f"{folder} holds no .jsonl, .json or .parquet files, plain or compressed. If its "
+            f"{given} holds no .jsonl, .json or .parquet files, plain or compressed. If its "
             "shards have other names, give them as files"
         )
-    if others := sorted(set(data) - set(shards)):
-        warn(f"left out {len(others):,} files that are not named like shards, such as {others[0]}")
-    return shards
+    warn_of_left_out(others)
+    folders = {parent for file in shards for parent in _parents(found.name_of(file))}
+    earlier = tuple(f"{folder}/" for folder in folders if entry(f"{root}/{folder}/{JOURNAL}"))
+    if fresh := [file for file in shards if not found.name_of(file).startswith(earlier)]:
+        warn_of_left_out(sorted({*shards} - {*fresh}), "are the output of an earlier run")
+    return root, fresh or shards
 
 
-def _absolute(path: str | Path) -> Path:
-    """Links keep their own names: in Hugging Face's cache, they point to hashes."""
-    return Path(os.path.abspath(path))  # noqa: PTH100
+def _parents(name: str) -> list[str]:
+    return [name[:at] for at, character in enumerate(name) if character == "/"]
 
 
-def _place(path: Path) -> Path:
-    return path.parent.resolve() / path.name
+def _real(path: str) -> str:
+    return path if is_url(path) else Path(path).resolve().as_posix()
+
+
+def _place(path: str) -> str:
+    folder, _, name = path.rpartition("/")
+    return f"{_real(folder)}/{name}"

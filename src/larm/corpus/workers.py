@@ -1,4 +1,4 @@
-"""Shards side by side, and a shard's batches in threads. No worker outlives its parent.
+"""Shards side by side. No worker outlives its parent.
 
 Parsing holds the GIL for about a quarter of the time, so more than two shards take processes.
 """
@@ -9,8 +9,7 @@ import pickle
 import signal
 import sys
 import threading
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent import futures
 from typing import Any, TypeAlias, TypeVar
 
@@ -27,23 +26,6 @@ _worker: dict[str, Any] = {}  # what a worker process was started with
 
 class _StoppedError(Exception):
     """The run is over."""
-
-
-def map_ahead(
-    work: Callable[[Item], Result], items: Iterable[Item], threads: int
-) -> Iterator[Result]:
-    """Results in order, with only a few items in memory."""
-    if threads == 1:
-        yield from map(work, items)
-        return
-    waiting: deque[futures.Future[Result]] = deque()
-    with futures.ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
 
 
 def run_all(

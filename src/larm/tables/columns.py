@@ -1,16 +1,17 @@
 """Which columns hold the text and the label: as told, as remembered, by name, or by content."""
 
 import re
+import shlex
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
-from operator import itemgetter
-from typing import Any
+from typing import Any, Self
 
-from larm.errors import InputError, warn
-from larm.tables.nested import lookup, paths, ticked
-from larm.tables.table import Record, Source, Table, announce_columns, is_blank, simplified
+from larm.errors import InputError, notice
+from larm.labels import Columns
+from larm.tables.batches import Record, lookup, paths_in, size_of, ticked
+from larm.tables.table import Source, Table, is_blank, names_in, simplified
 
 TEXT_NAMES = {
     *("text", "texts", "body", "content", "contents", "message", "description", "document"),
@@ -22,6 +23,9 @@ _LABEL_NAMES = {
     *("label", "labels", "class", "classindex", "classname", "category", "target", "intent"),
     *("sentiment", "polarity", "topic", "tag", "labelname", "labeltext", "y"),
 }
+_SCORE_NAMES = {"score", "rating", "stars", "grade"}
+_TEASER_NAMES = _TITLE_NAMES | {"description", "abstract"}
+_LIKE_A_BODY = re.compile("text|body|content|article|story")
 _KNOWN_NAMES = TEXT_NAMES | _TITLE_NAMES | _LABEL_NAMES
 _ID_NAME = re.compile(
     r"(?i)(.*[\W_])?(id|uuid|guid|key|idx|no|nr|number|num)\.?|index|row|#|unnamed: 0"
@@ -40,9 +44,15 @@ STAMP = re.compile(
     r"([T ,]*[\d:.]+)?( ?([AaPp][Mm]|[A-Z]{1,4}|[-+][\d:]+)){0,3}|[^@\s]+@[^@\s]+\.\w+"
 )
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\d_]{2,}")
-_MOST_PATHS, _PATH_ROWS = 200, 100
-
-Cells = Sequence[Any]
+_MOST_PATHS, _PATH_ROWS, _STRAY_WORDS = 200, 100, 12
+_TICKS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "x", "✓", "✔"), True)
+_TICKS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
+# How annotation tools mark a void row: the field, its values that void, and all its others.
+_VOIDS = (
+    ("answer", {"reject", "ignore"}, {"accept"}),  # Prodigy
+    ("status", {"discarded"}, {"submitted", "validated", "pending", "draft", "default"}),  # Argilla
+    ("wascancelled", {"true"}, {"false"}),  # Label Studio
+)
 
 
 def is_id_name(name: str) -> bool:
@@ -56,13 +66,45 @@ def names_a_column(cells: Iterable[Any], source: Source) -> bool:
     )
 
 
+def is_ticked(cell: Any) -> bool | None:
+    """Of a column that stands for one label. None if the cell says neither."""
+    return False if is_blank(cell) else _TICKS.get(str(cell).strip().lower())
+
+
+def stray_text(record: Record, is_missing: bool) -> str | None:
+    """Where a row without a text holds one after all. Beside an empty cell, only names count."""
+    for path in islice(paths_in(record), _MOST_PATHS):
+        key, cell = simplified(path.rpartition(".")[2]), lookup(record, path)
+        if isinstance(cell, str) and key not in _TEASER_NAMES and (words := Profile([cell]).words):
+            is_named = key in TEXT_NAMES or _LIKE_A_BODY.search(key)
+            if (is_named and words >= 3) or (is_missing and words >= _STRAY_WORDS):
+                return path
+    return None
+
+
+def announce_columns(columns: Mapping[str, Sequence[str]]) -> None:
+    parts = [
+        f"the {role} from column{'s' * (len(names) > 1)} {' + '.join(map(repr, names))}"
+        for role, names in columns.items()
+        if names
+    ]
+    notice(f"Reading {', and '.join(parts)}")
+
+
 class Profile:
     """What a column's cells look like."""
 
-    def __init__(self, rows: Sequence[Cells], at: int) -> None:
-        cells = (row[at] for row in rows if at < len(row))
+    def __init__(self, cells: Iterable[Any]) -> None:
         self.values = [str(cell).strip()[:200] for cell in cells if not is_blank(cell)]
         self.distinct = set(self.values)
+
+    @classmethod
+    def of(cls, rows: Sequence[Sequence[Any]], at: int) -> Self:
+        return cls(row[at] for row in rows if at < len(row))
+
+    @property
+    def is_ticks(self) -> bool:
+        return None not in map(is_ticked, self.distinct)
 
     @property
     def is_numeric(self) -> bool:
@@ -94,227 +136,260 @@ class Profile:
 
 
 class Chooser:
-    """Knows a column by its place in `names`: the table's columns, then paths inside them."""
+    """Knows a column by its name, and a value inside one by its path."""
 
-    def __init__(self, table: Table, sample: Sequence[Cells]) -> None:
-        self._table, self._sample, self._width = table, sample, len(table.columns)
-        self.names = list(table.columns)
-        self._paths: dict[int, tuple[int, str]] = {}
-        self._profiles: dict[int, Profile] = {}
-        self._keys = [simplified(name) for name in self.names]  # what guesses go by
+    def __init__(self, table: Table, sample: Sequence[Record] | None = None) -> None:
+        self._table, self._sample = table, table.head if sample is None else sample
+        self._outer = table.declared or names_in(self._sample, table.name) or ["text"]
+        self._keys = {name: simplified(name) for name in self._outer}  # what guesses go by
+        for position, name in enumerate(self._outer, 1):  # A second of one name is a rival.
+            self._keys[name] = self._keys.get(name.removesuffix(f"_{position}"), self._keys[name])
+        self._profiles: dict[str, Profile] = {}
         self._verdicts = self._find_verdicts()
-        self._nested = self._find_paths()
+        self._objects = self._find_paths()
+        self.is_own_output = bool(self._verdicts)
 
-    def getter(self, at: int) -> Callable[[Cells], Any]:
-        if at not in self._paths:
-            return itemgetter(at)
-        column, path = self._paths[at]
-        return lambda cells: lookup(cells[column], path)
+    def cells(self, name: str) -> list[Any]:
+        return [lookup(record, name) for record in self._sample]
 
-    def profile(self, at: int) -> Profile:
-        if at not in self._profiles:
-            cells = map(self.getter(at), self._sample)
-            self._profiles[at] = Profile([[_plain(cell)] for cell in cells], 0)
-        return self._profiles[at]
+    def profile(self, name: str) -> Profile:
+        if name not in self._profiles:
+            self._profiles[name] = Profile(map(_plain, self.cells(name)))
+        return self._profiles[name]
 
-    @property
-    def is_own_output(self) -> bool:
-        return bool(self._verdicts)
-
-    def find(self, wanted: str, flag: str) -> int:
+    def find(self, wanted: str, flag: str) -> str:
         """A column by its name or path, else by its position from 1."""
-        if (at := self._named(wanted)) is not None:
-            return at
-        if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= self._width:
-            return int(wanted) - 1
+        if (name := self.named(wanted)) is not None:
+            return name
+        if wanted.isdecimal() and len(wanted) < 9 and 1 <= int(wanted) <= len(self._outer):
+            return self._outer[int(wanted) - 1]
         raise self.unsettled(f"has no column {wanted!r}", flag)
 
-    def called(self, names: set[str], among: Iterable[int] | None = None) -> list[int]:
+    def named(self, wanted: str) -> str | None:
+        alike = [name for name in self._keys if simplified(name) == simplified(wanted)]
+        if wanted in alike or len(alike) == 1:
+            return wanted if wanted in alike else alike[0]
+        return wanted if any(cell is not None for cell in self.cells(wanted)) else None
+
+    def called(self, keys: Collection[str], among: Iterable[str] | None = None) -> list[str]:
         return [
-            at for at in (range(len(self.names)) if among is None else among)
-            if self._keys[at] in names
-        ]  # fmt: skip
+            name for name in (self._keys if among is None else among) if self._keys[name] in keys
+        ]
 
-    def text(self, told: Sequence[str], remembered: Sequence[str], taken: set[int]) -> list[int]:
+    def text(
+        self, told: Sequence[str], remembered: Sequence[str], taken: Collection[str] = ()
+    ) -> tuple[str, ...]:
         if told:
-            names = [
-                part
-                for name in told
-                for part in ([name] if self._named(name) is not None else name.split(","))
-            ]
-            return [self.find(name, "--text") for name in names]
-        known = [at for name in remembered if (at := self._recalled(name)) is not None]
-        # Positions carry over only if they still hold text.
-        if remembered and len(known) == len(remembered):
-            if self._table.has_header or all(self.profile(at).is_prose for at in known):
-                return known
-        elif known and self._table.has_header:
-            warn(
-                f"the model was trained on {', '.join(map(repr, remembered))}, "
-                f"and {self._table.name} lacks some"
-            )
-            return known
+            return self._find_all(told, "--text")
+        known = tuple(filter(None, map(self._recalled, remembered)))
         outer, inner = self._free(taken)
-        outer = [at for at in outer if at not in self._nested]
-        free = (
-            inner if self.called(TEXT_NAMES, inner) and not self.called(TEXT_NAMES, outer) else []
-        )
-        return self._guess_text(free or outer or inner)
+        outer = [name for name in outer if name not in self._objects]
+        # Positions carry over only if they still hold text.
+        if known and (self._table.has_header or all(self.profile(n).is_prose for n in known)):
+            if len(known) == len(remembered) and any(self.profile(n).values for n in known):
+                return known
+            return self._with_the_prose(known, [*outer, *inner])
+        is_inside = self.called(TEXT_NAMES, inner) and not self.called(TEXT_NAMES, outer)
+        guess = self._guess_text(inner if is_inside or not outer else outer)
+        return self._with_the_prose(guess, [*outer, *inner])
 
-    def _guess_text(self, free: list[int]) -> list[int]:
+    def _guess_text(self, free: list[str]) -> Sequence[str]:
         bodies = self.called({"text"}, free) or self.called(TEXT_NAMES, free)
-        titles = [at for at in self.called(_TITLE_NAMES, free) if self.profile(at).is_prose]
+        titles = [name for name in self.called(_TITLE_NAMES, free) if self.profile(name).is_prose]
         if descriptions := self.called({"description"}, bodies):  # A tracker's, beside comments.
-            titles = sorted({*titles, *self.called({"summary"}, free)})
-            bodies = descriptions if titles else bodies
+            titles += self.called({"summary"}, free)
+            is_tracker = not self.called({"body", "content", "article"}, bodies)
+            bodies = descriptions if titles and is_tracker else bodies
         if len(bodies) == 1:
-            return sorted(bodies + (titles if self._keys[bodies[0]] != "text" else []))
-        prose = [at for at in bodies or free if self.profile(at).is_prose]
+            chosen = bodies + (titles if self._keys[bodies[0]] != "text" else [])
+            return [name for name in free if name in chosen]
+        prose = [name for name in bodies or free if self.profile(name).is_prose]
         if len(prose) == 1 or (prose and not self._table.has_header):
             return prose
-        others = [
-            at for at in free if self._keys[at] not in _LABEL_NAMES and self.profile(at).words
-        ]
-        if self._width == 1 and len(free) == 1:
+        others = [n for n in free if self._keys[n] not in _LABEL_NAMES and self.profile(n).words]
+        if len(self._outer) == len(free) == 1:
             return free
         if not prose and len(others) > 1:
-            others = [at for at in others if not self.profile(at).repeats]
+            others = [name for name in others if not self.profile(name).repeats]
         if not prose and len(others) == 1:
             return others
         raise self.unsettled(
             f"has {'several columns' if prose else 'no column'} that may be the text", "--text"
         )
 
-    def named_label(self, told: str | None, remembered: str | None) -> int | None:
-        if told:
-            return self.find(told, "--label")
-        at = None if remembered is None else self._recalled(remembered)
-        if at is not None and (self._table.has_header or not self.profile(at).is_prose):
-            return at
-        for free in self._free(set()):
-            found = self.called({"label"}, free) or self.called(_LABEL_NAMES, free)
-            if len(found) > 1:
-                raise self.unsettled("has several columns that may be the label", "--label")
-            if found:
-                return found[0]
-        return None
+    def _with_the_prose(self, chosen: Sequence[str], free: list[str]) -> tuple[str, ...]:
+        """A usual name must not hide that most of the prose is under an unusual one."""
+        sizes = {name: sum(map(size_of, filter(None, self.cells(name)))) for name in chosen}
+        rivals = {
+            name: sum(map(size_of, filter(None, self.cells(name))))
+            for name in free[:_MOST_PATHS]
+            if name not in chosen and self.profile(name).is_prose
+            if sum(value[0] in "<{" for value in self.profile(name).values) < len(self._sample) / 2
+        }
+        rival = max(rivals, key=rivals.__getitem__, default="")
+        keys = {self._keys.get(name) for name in chosen}
+        if rivals.get(rival, 0) <= sum(sizes.values()) * (4 if "text" in keys else 1):
+            return tuple(chosen)
+        if keys <= _TEASER_NAMES and _LIKE_A_BODY.search(self._keys[rival]):
+            return *(name for name in chosen if self._keys[name] in _TITLE_NAMES), rival
+        raise self.unsettled(
+            f"has more prose in {rival!r} than in {' + '.join(map(repr, chosen))}. Say which is "
+            f"the text, as in --text {shlex.quote(rival)}",
+            "--text",
+        )
 
-    def label_by_content(self, taken: set[int], last_resorts: Sequence[int] = ()) -> int:
-        outer, inner = ([at for at in free if self._may_be_label(at)] for free in self._free(taken))
-        likely = ([at for at in free if at not in last_resorts] for free in (outer, inner))
-        found = next(filter(None, likely), outer)
-        if len(found) > 1:  # A constant column cannot be the label if another varies.
-            found = [at for at in found if len(self.profile(at).distinct) > 1]
-        if not found and self._verdicts:
-            warn(
-                f"{self._table.name} is larm's own output, and has no labels but a model's "
-                f"verdicts, {self.names[self._verdicts[0]]!r}: a score against them says nothing "
-                "about that model. --label names another column"
+    def text_and_label(
+        self, told: Columns, remembered: Columns, taken: set[str], score: bool, has_label: bool
+    ) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The text's columns and the label's, which are announced."""
+        role = "score" if score else "label"
+        labels = self._named_label(told, remembered, role) if has_label else ()
+        text = self.text(told.text, remembered.text, {*taken, *labels})
+        if has_label and not labels:
+            if score:
+                raise self.unsettled("has no column that is named like a score", "--score")
+            labels = (self._label_by_content({*taken, *text}),)
+        if both := {*labels} & {*text}:
+            raise InputError(
+                f"{min(both)!r} cannot be both text and {role}: check --text and --{role}"
             )
-            return self._verdicts[0]
-        if len(self.names) == 1:
-            raise self.unsettled("has texts, but no labels", "--label")
-        if len(found) != 1:
-            problem = (
-                "has several columns" if found else "seems to have no labels: it has no column"
-            )
-            raise self.unsettled(f"{problem} that may be the label", "--label")
-        return found[0]
+        announce_columns({"text": text, role: labels})
+        return text, labels
 
-    def announce(self, roles: dict[str, list[int]]) -> None:
-        announce_columns({role: [self.names[at] for at in own] for role, own in roles.items()})
-        chosen = {self.names[at] for own in roles.values() for at in own}
-        for at, name in enumerate(self.names[: self._width]):
-            first = name.removesuffix(f"_{at + 1}")
-            if first in chosen and name not in chosen and self.profile(at).values:
-                warn(f"{self._table.name}: column {at + 1} is also {first!r}, and is not read")
+    def leaves_classes_to_folders(self, told: Columns, remembered: Columns) -> bool:
+        """Whether the subfolders of shards are the classes, since no column can be."""
+        if not self._table.subfolders or self._named_label(told, remembered, "label"):
+            return False
+        rivals = [
+            n for n in self._keys if self._may_be_label(n) and len(self.profile(n).distinct) > 1
+        ]
+        if rivals:
+            raise InputError(
+                f"{self._table.name} may have its classes in {rivals[0]!r} or in its folders: give "
+                f"--label, or each folder as DATA: {shlex.join(self._table.subfolders[:10])}"
+            )
+        return True
+
+    def voids(self, labels: Collection[str]) -> dict[str, set[str]]:
+        """Columns in which an annotation tool marks void rows, and with what."""
+        return {
+            name: void
+            for key, void, others in _VOIDS
+            for name in self.called({key})
+            if name not in labels
+            and {v.lower() for v in self.profile(name).distinct} <= void | others
+        }
 
     def unsettled(self, problem: str, flag: str) -> InputError:
-        outer = (f"{at} {name!r:.40}" for at, name in enumerate(self.names[: self._width], 1))
-        inner = (f"{name!r:.100}" for name in self.names[self._width :])
+        outer = (f"{at} {name!r:.40}" for at, name in enumerate(self._outer, 1))
+        inner = (f"{name!r:.100}" for name in [*self._keys][len(self._outer) :])
         listed = ", ".join([*islice(outer, 50), *islice(inner, 50)])
         return InputError(
             f"{self._table.name} {problem}. Its columns are {listed}: "
             f"give a name or a position with {flag}."
         )
 
-    def _may_be_label(self, at: int) -> bool:
-        profile = self.profile(at)
-        return (
-            bool(profile.values) and profile.repeats and not (profile.is_prose or profile.is_stamps)
+    def _find_all(self, told: Sequence[str], flag: str) -> tuple[str, ...]:
+        parts = (
+            part for name in told for part in ([name] if self.named(name) else name.split(","))
         )
+        return (*dict.fromkeys(self.find(part, flag) for part in parts),)
 
-    def _named(self, name: str) -> int | None:
-        if name in self.names:
-            return self.names.index(name)
-        alike = [at for at, known in enumerate(self.names) if simplified(known) == simplified(name)]
-        if len(alike) == 1:
-            return alike[0]
-        for column, outer in enumerate(self.names[: self._width]):
-            path = name.removeprefix(f"{outer}.")
-            if path != name and any(lookup(row[column], path) is not None for row in self._sample):
-                return self._add_path(column, path)
-        return None
+    def _named_label(self, told: Columns, remembered: Columns, role: str) -> tuple[str, ...]:
+        given, known = (
+            [own] if isinstance(own, str) else own or () for own in (told.label, remembered.label)
+        )
+        if given:
+            return self._find_all(given, f"--{role}")
+        found = [*filter(None, map(self._recalled, known))]
+        is_recalled = self._table.has_header or not any(self.profile(n).is_prose for n in found)
+        if found and len(found) == len(known) and is_recalled:
+            return tuple(found)
+        usual = _LABEL_NAMES | _SCORE_NAMES if role == "score" else _LABEL_NAMES
+        for free in self._free(()):
+            if len(found := self.called({role}, free) or self.called(usual, free)) > 1:
+                raise self._several(found, role)
+            if found:
+                return tuple(found)
+        return ()
 
-    def _recalled(self, name: str) -> int | None:
-        at = self._named(name)
-        if at not in self._verdicts:
-            return at
-        return next(iter(self.called({simplified(name)}, self._free(set())[0])), None)
+    def _label_by_content(self, taken: set[str]) -> str:
+        outer, inner = ([n for n in free if self._may_be_label(n)] for free in self._free(taken))
+        likely = ([name for name in free if name not in self.voids(())] for free in (outer, inner))
+        found = next(filter(None, likely), outer)
+        if len(found) > 1:  # A constant column cannot be the label if another varies.
+            ticks = [name for name in found if self.profile(name).is_ticks]
+            varied = [name for name in found if len(self.profile(name).distinct) > 1]
+            found = ticks if len(ticks) > 1 and {*varied} <= {*ticks} else varied
+        if len(found) > 1:
+            raise self._several(found, "label")
+        if found:
+            return found[0]
+        if self._verdicts:
+            problem = f"is larm's own output, with no labels but the verdicts {self._verdicts[0]!r}"
+        elif len(self._keys) == 1:
+            problem = "has texts, but no labels"
+        else:
+            problem = "seems to have no labels: it has no column that may be the label"
+        raise self.unsettled(problem, "--label")
 
-    def _free(self, taken: set[int]) -> tuple[list[int], list[int]]:
+    def _several(self, found: list[str], role: str) -> InputError:
+        problem = f"has several columns that may be the {role}"
+        ticks = [name for name in found if self.profile(name).is_ticks]
+        are_twins = len({self._keys[name].rstrip("0123456789") for name in found}) == 1
+        if role == "label" and len(each := found if are_twins else ticks) > 1:
+            flags = " ".join(f"--label {shlex.quote(name)}" for name in each)
+            problem += f". If a text may have a label from each, say {flags}"
+        return self.unsettled(problem, f"--{role}")
+
+    def _may_be_label(self, name: str) -> bool:
+        own = self.profile(name)
+        return bool(own.values) and own.repeats and not (own.is_prose or own.is_stamps)
+
+    def _recalled(self, wanted: str) -> str | None:
+        if (name := self.named(wanted)) not in self._verdicts:
+            return name
+        return next(iter(self.called({simplified(wanted)}, self._free(())[0])), None)
+
+    def _free(self, taken: Collection[str]) -> tuple[list[str], list[str]]:
         """The columns and the paths that a guess may take."""
-        free = [
-            at
-            for at, name in enumerate(self.names)
-            if at not in taken and self._keys[at] and not is_id_name(name)
-        ]
-        return [at for at in free if at < self._width], [at for at in free if at >= self._width]
+        free = [n for n, key in self._keys.items() if key and n not in taken and not is_id_name(n)]
+        outer = set(self._outer)
+        return [name for name in free if name in outer], [n for n in free if n not in outer]
 
-    def _find_verdicts(self) -> list[int]:
+    def _find_verdicts(self) -> list[str]:
         """In larm's own output, guesses go by the columns that the input had."""
         found = []
-        for name in self.names:
+        for name in self._outer:
             prefix = name.removesuffix("words_read")
-            if prefix != name and all(prefix + field in self.names for field in _VERDICT):
-                found += [self.names.index(prefix + field) for field in _VERDICT]
+            if prefix != name and all(prefix + field in self._keys for field in _VERDICT):
+                found += [prefix + field for field in _VERDICT]
                 ranked = [prefix + field for field in _RANKINGS]
-                found += [at for at, n in enumerate(self.names) if n.split(".")[0] in ranked]
-        if found and CARRIED + "words_read" in self.names:
-            # A second pass finds the usual name taken by the true label, and doubles the prefix.
-            first, second = (CARRIED * times + "label" for times in (1, 2))
-            if second in self.names:
-                found[found.index(self.names.index(first))] = self.names.index(second)
-        for at, name in enumerate(self.names if found else []):
-            is_carried = name.casefold().removeprefix(CARRIED) in _VERDICT
-            if at in found or is_carried:
-                self._keys[at] = "" if at in found else simplified(name.removeprefix(CARRIED))
+                found += [own for own in self._outer if own.split(".")[0] in ranked]
+        # A second pass finds the usual name taken by the true label, and doubles the prefix.
+        first, second = (CARRIED * times + "label" for times in (1, 2))
+        if first in found and second in self._keys:
+            found[found.index(first)] = second
+        for name in self._outer if found else []:
+            if name in found or name.casefold().removeprefix(CARRIED) in _VERDICT:
+                self._keys[name] = "" if name in found else simplified(name.removeprefix(CARRIED))
         return found
 
-    def _find_paths(self) -> set[int]:
+    def _find_paths(self) -> set[str]:
         """Add the paths inside columns, and return the columns that mostly hold objects."""
-        found: dict[tuple[int, str], None] = {}
-        lead_of_objects = Counter[int]()
-        position = {name: at for at, name in enumerate(self.names)}
-        for row in self._sample[:: 1 + len(self._sample) // _PATH_ROWS]:
-            is_record = isinstance(row, Record)
-            named = row.fields.items() if is_record else zip(self.names, row, strict=False)  # type: ignore[attr-defined]
-            for name, cell in named:
-                if isinstance(cell, dict | list) and self._keys[position[name]]:
-                    inside = list(islice(paths(cell), _MOST_PATHS))
-                    found |= dict.fromkeys((position[name], path) for path in inside)
-                    lead_of_objects[position[name]] += bool(inside)
+        found: dict[str, None] = {}
+        lead_of_objects = Counter[str]()
+        for record in self._sample[:: 1 + len(self._sample) // _PATH_ROWS]:
+            for name, cell in record.items():
+                if isinstance(cell, dict | list) and self._keys.get(name):
+                    inside = [f"{name}.{path}" for path in islice(paths_in(cell), _MOST_PATHS)]
+                    found |= dict.fromkeys(inside)
+                    lead_of_objects[name] += bool(inside)
                 elif isinstance(cell, str) and cell:
-                    lead_of_objects[position[name]] -= 1
-        for column, path in islice(found, _MOST_PATHS):
-            self._add_path(column, path)
+                    lead_of_objects[name] -= 1
+        for path in islice(found, _MOST_PATHS):
+            self._keys.setdefault(path, simplified(path.rpartition(".")[2]))
         return set(+lead_of_objects)
-
-    def _add_path(self, column: int, path: str) -> int:
-        self._paths[len(self.names)] = column, path
-        self.names.append(f"{self.names[column]}.{path}")
-        self._keys.append(simplified(path.rpartition(".")[2]))
-        return len(self.names) - 1
 
 
 def _plain(cell: Any) -> Any:

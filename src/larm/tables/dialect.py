@@ -76,7 +76,8 @@ def _has_columns(trial: Trial, head: list[str]) -> bool:
     rows = [line.split(trial.dialect.delimiter) for line in head if line.strip()]
     ends = [[cells[0], cells[-1]] for cells in rows if len(cells) > 1]
     return len(ends) > 0.8 * len(rows) and any(
-        profile.repeats or profile.is_numeric for profile in (Profile(ends, 0), Profile(ends, 1))
+        profile.repeats or profile.is_numeric
+        for profile in (Profile.of(ends, 0), Profile.of(ends, 1))
     )
 
 

@@ -1,165 +1,117 @@
-"""Folders: the shards of one table, or a folder for each class with a file for each text."""
+"""The files that a folder or a glob stands for, on disk or in a store; and which are shards."""
 
+import json
+import os
 import re
-import warnings
-from collections import defaultdict
-from collections.abc import Callable, Generator, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
-from dataclasses import replace
-from itertools import chain
-from pathlib import Path
-from urllib.parse import unquote
+from collections.abc import Callable, Iterator, Sequence
+from fnmatch import fnmatchcase
+from itertools import takewhile
+from typing import NamedTuple
 
-from larm.errors import InputError, notice, warn
-from larm.tables.decoding import read_text
-from larm.tables.json_records import add_columns
-from larm.tables.table import (
-    HEAD_ROWS,
-    ROWS_PER_SHARD,
-    Record,
-    Row,
-    Source,
-    Table,
-    format_suffix,
-    take_head,
-)
+from larm.errors import InputError, warn
+from larm.files import Entry, entries, entry, is_url, open_file
+from larm.tables.columns import names_a_column
+from larm.tables.table import Source, format_suffix
 
-_TABLES = {".csv", ".tsv", ".jsonl", ".ndjson", ".parquet"}
-_SYSTEM_NAMES = {"Thumbs.db", "desktop.ini", "__MACOSX"}
-_BESIDE_SHARDS = re.compile(r"(?i)_.*|(readme|license)(\..*)?|dataset_infos?\.json|.*\.crc")
+JOURNAL = ".larm-filter"  # marks a folder that larm filter wrote
 PART_NAME = re.compile(r"part-(\w-)?\d{5}")  # how the names of Spark's shards start
-_SPLIT = re.compile(r"(?<![a-z])(train|test|val|dev)(?:ing|id|idation)?(?![a-z])")
-_NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
+_SYSTEM = {"Thumbs.db", "desktop.ini", "__MACOSX", ".DS_Store", ".git", ".cache", JOURNAL}
+_NO_DATA = re.compile(
+    r"(?i)_(success|started_\d+|committed_.*|(common_)?metadata)|(readme|license)(\.md|\.txt)?"
+    r"|dataset_infos?\.json|\.git\w+|.*\.(crc|tmp)"
+)
+_WORK_FOLDERS = {"_temporary", "_spark_metadata"}
+_WILDCARD = re.compile(r"[*?[]")
+_MOST_STATISTICS_BYTES = 1 << 20
 
-_Opener = Callable[[Source], AbstractContextManager[Table]]
+
+class Found(NamedTuple):
+    root: str  # where the files' names start
+    files: list[Entry]  # with hidden files and folders
+    is_chosen: bool  # The user named these very files.
+
+    def name_of(self, file: Entry) -> str:
+        return file.path[len(self.root) :].lstrip("/")
+
+    @property
+    def visible(self) -> list[Entry]:
+        return [f for f in self.files if f.name[0] != "." and f.name not in _SYSTEM]
 
 
-def find_shards(root: Path) -> list[Path]:
-    """The folder's files if all are tables, less what Spark and others leave beside them."""
-    shards = []
-    for path in list_files(root):
-        if is_beside_shards(path, root):
+def find_files(given: str) -> Found:
+    if own := entry(given):
+        if own.is_folder:
+            return Found(own.path, [*_files_in(own.path, set())], is_chosen=False)
+        return Found(own.path.removesuffix(own.name), [own], is_chosen=True)
+    parts = (given if is_url(given) else given.replace(os.sep, "/")).rstrip("/").split("/")
+    fixed = [*takewhile(lambda part: not _WILDCARD.search(part), parts)]
+    if fixed == parts:
+        raise InputError(f"{given}: there is no such file or folder")
+    root = "/".join(fixed) or ("/" if fixed else ".")
+    if not (matches := sorted(set(_matches(root, parts[len(fixed) :])))):
+        raise InputError(f"no file matches {given}")
+    files = {f for m in matches for f in (_files_in(m.path, set()) if m.is_folder else [m])}
+    return Found(root, sorted(files), bool(parts[-1].strip("*")) and files == set(matches))
+
+
+def _matches(folder: str, parts: Sequence[str]) -> Iterator[Entry]:
+    first, *rest = parts
+    if first == "**":
+        yield from _matches(folder, rest or ["*"])
+    for found in entries(folder):
+        if found.name[0] == "." != first[0] or not fnmatchcase(found.name, first):
             continue
-        *folders, name = path.relative_to(root).parts
-        # In a class's folder, a .json or .txt file is a text.
-        is_json = format_suffix(path) == ".json" and all("=" in folder for folder in folders)
-        if not (format_suffix(path) in _TABLES or is_json or PART_NAME.match(name)):
-            return []
-        shards.append(path)
-    if shards:
-        refuse_delta_table(root)
-    return [path for path in shards if path.stat().st_size] or shards
+        if found.is_folder and rest:
+            yield from _matches(found.path, parts if first == "**" else rest)
+        elif not rest:
+            yield found
 
 
-def is_beside_shards(path: Path, root: Path) -> bool:
-    """Whether it is among what Spark and Hugging Face write that is no data."""
-    *folders, name = path.relative_to(root).parts
-    is_in_side_folder = any(folder[0] == "_" and "=" not in folder for folder in folders)
-    return is_in_side_folder or bool(_BESIDE_SHARDS.fullmatch(name))
-
-
-def refuse_delta_table(folder: Path) -> None:
-    if (folder / "_delta_log").is_dir():
-        raise InputError(
-            f"{folder} is a Delta table, whose files hold deleted rows too: export it as Parquet"
-        )
-
-
-@contextmanager
-def read_shards(shards: list[Path], source: Source, open_table: _Opener) -> Iterator[Table]:
-    root = Path(source.path)
-    notice(f"{root} is read as one table, from {len(shards):,} files")
-    splits = {s for path in shards for s in _SPLIT.findall(str(path.relative_to(root)).lower())}
-    if len(splits) > 1 and source.is_labelled:
-        warn(f"{root} holds the splits {', '.join(sorted(splits))}, and all were read: name one")
-    table = Table(source.name, [], iter([]), shards=[*map(str, shards)])
-    with closing(_shard_rows(table, source, open_table)) as rows:
-        table.rows = chain(take_head(rows, HEAD_ROWS), rows)
-        yield table
-
-
-def _shard_rows(table: Table, source: Source, open_table: _Opener) -> Generator[Row, None, None]:
-    known, root, is_settled = set[str](), source.path, False
-    for at, path in enumerate(table.shards):
-        # Spark keeps the columns by which it partitions in the names of folders.
-        pairs = (folder.partition("=") for folder in Path(path).relative_to(root).parts[:-1])
-        partition = {k: None if v == _NO_PARTITION else unquote(v) for k, eq, v in pairs if eq}
-        with open_table(replace(source, path=path)) as shard:
-            added = {k: v for k, v in partition.items() if k not in shard.columns}
-            names = [*shard.columns, *added]
-            if not is_settled:
-                table.columns[:], known = names, set(names)
-                table.has_header, table.unit = shard.has_header, shard.unit
-                table.arrow_types, table.class_names = shard.arrow_types, shard.class_names
-                if not shard.has_header:
-                    source = replace(source, header=False)
-                source = replace(source, expected=(*source.expected, *shard.columns))
-            elif shard.class_names != table.class_names:
-                raise InputError(f"{path} numbers its classes unlike {table.shards[0]}")
-            for number, cells in shard.rows:
-                is_settled, number = True, at * ROWS_PER_SHARD + number
-                if isinstance(cells, Record):
-                    fields = cells.fields | added if added else cells.fields
-                    if not known.issuperset(fields):
-                        add_columns(table, known, fields, number)
-                    yield number, Record(table.columns, fields, b"" if added else cells.line)
-                elif names == table.columns:
-                    yield number, [*cells, *added.values()] if added else cells
-                elif known == set(names):
-                    fields = dict(zip(shard.columns, cells, strict=True)) | added
-                    yield number, [fields[name] for name in table.columns]
-                else:
-                    raise InputError(
-                        f"{path} and {table.shards[0]} are not shards of one table: only one has "
-                        f"the column {min(known ^ set(names))!r}. Name one file, or move the other."
-                    )
-
-
-def read_classes(source: Source) -> Table:
-    rows = _class_rows(Path(source.path), source)
-    return Table(source.name, ["path", "label", "text"], rows, unit="file")
-
-
-def _class_rows(root: Path, source: Source) -> Iterator[Row]:
-    remarks, first_table = [], None
-    subfolders: dict[str, set[str]] = defaultdict(set)
-    for number, path in enumerate(list_files(root), 1):
-        if format_suffix(path) == ".parquet":
-            raise InputError(
-                f"{root} holds both tables, such as {path}, and other files: "
-                "name a table, or move the other files away"
-            )
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            text = read_text(replace(source, path=str(path), is_live=False))
-        remarks += caught[:1]
-        label, *inside = path.relative_to(root).parts
-        subfolders[label].update(inside[:-1][:1])
-        if first_table is None and format_suffix(path) in _TABLES:
-            first_table = path
-        yield number, [path.relative_to(root).as_posix(), label if inside else None, text]
-    if first_table:
-        warn(
-            f"each file in this folder is one text, also {first_table}: to read its rows, "
-            "name that file"
-        )
-    kinds = [frozenset(names) for names in subfolders.values() if len(names) > 1]
-    if len(set(kinds)) < len(kinds) and source.is_labelled:
-        warn(
-            f"the classes are the folders right under {root}, although those hold the same "
-            "subfolders: if the subfolders are the classes, "
-            f"name {root / min(subfolders)} or another"
-        )
-    if remarks:
-        warn(f"the encoding of {len(remarks):,} files was guessed. The first: {remarks[0].message}")
-
-
-def list_files(folder: Path, visited: set[Path] | None = None) -> Iterator[Path]:
-    """All files under a folder, in order, less the hidden ones."""
-    visited = set() if visited is None else visited
-    if folder.resolve() in visited:
+def _files_in(folder: str, visited: set[str]) -> Iterator[Entry]:
+    if (place := folder if is_url(folder) else os.path.realpath(folder)) in visited:
         raise InputError(f"{folder} links to a folder that was read already: remove the link")
-    visited.add(folder.resolve())
-    for path in sorted(folder.iterdir()):
-        if not path.name.startswith(".") and path.name not in _SYSTEM_NAMES:
-            yield from list_files(path, visited) if path.is_dir() else [path]
+    visited.add(place)
+    for found in entries(folder):
+        if found.name == "_delta_log":
+            raise InputError(
+                f"{folder} is a Delta table, whose files hold deleted rows too: export it as "
+                "Parquet"
+            )
+        is_entered = found.is_folder and found.name[0] != "." and found.name not in _SYSTEM
+        yield from _files_in(found.path, visited) if is_entered else [found]
+
+
+def sort_files(found: Found, is_shard: Callable[[str], bool]) -> tuple[list[Entry], list[Entry]]:
+    """The shards, by their names below the root; and the other files that may hold data."""
+    if found.is_chosen:
+        return found.files, []
+    shards, others = list[Entry](), list[Entry]()
+    for file in found.files:
+        if file.name not in _SYSTEM and not _NO_DATA.fullmatch(file.name):
+            name = found.name_of(file)
+            is_aside = file.name[0] == "." or not _WORK_FOLDERS.isdisjoint(name.split("/"))
+            (shards if is_shard(name) and not is_aside else others).append(file)
+    statistics = {*filter(_holds_statistics, shards)}
+    if len(statistics) == len(shards):
+        return shards, others
+    return [file for file in shards if file not in statistics], sorted([*others, *statistics])
+
+
+def warn_of_left_out(files: Sequence[Entry], why: str = "seem to be no shards") -> None:
+    if files:
+        named = ", ".join(file.path for file in files[:10]) + ", ..." * (len(files) > 10)
+        warn(f"left out {len(files):,} files that {why}: {named}. To read one, name it")
+
+
+def _holds_statistics(file: Entry) -> bool:
+    """Downloaders leave one small object, without a text, beside each shard."""
+    if format_suffix(file.name) != ".json" or not 0 < file.size < _MOST_STATISTICS_BYTES:
+        return False
+    try:
+        with open_file(file.path) as content:
+            value = json.load(content)
+    except (ValueError, RecursionError):
+        return False
+    if not isinstance(value, dict):
+        return False
+    return not names_a_column([k for k, v in value.items() if isinstance(v, str)], Source(""))

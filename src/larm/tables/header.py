@@ -5,25 +5,24 @@ CSV files and spreadsheets share this.
 
 import re
 from collections import Counter
-from collections.abc import Iterator
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeAlias
 
 from larm.errors import InputError, notice
-from larm.tables.columns import NUMBER, STAMP, Cells, Profile, is_id_name, names_a_column
+from larm.tables.columns import NUMBER, STAMP, Profile, is_id_name, names_a_column
 from larm.tables.table import (
     HEAD_ROWS,
     MOST_COLUMNS,
-    PAUSE,
-    Row,
+    Oddities,
     Source,
-    Table,
-    Tally,
+    check_width,
     is_blank,
     simplified,
-    take_head,
     unique_names,
 )
+
+Cells: TypeAlias = list[Any]
+Row: TypeAlias = tuple[int, Cells]  # where it starts, from 1, and its cells
 
 _MOST_TITLE_ROWS, _MOST_WIDE_TITLES, _MOST_MORE_HEADERS = 20, 3, 3
 # What survey tools and database shells put under the names.
@@ -32,59 +31,81 @@ _FOOTER = re.compile(r"\(\d+ rows?(\(s\))?( affected)?\)|\d+ rows? selected\.?|C
 _NO_VALUE = re.compile(r"(?i)\W*(n/?a|nan?|nat|null|none|unknown|missing|anonymous|tbd)?\W*|.*\d.*")
 
 
-class _Shape(NamedTuple):
-    header: list[Any] | None
-    may_spill: int  # up to so many fields
-    most_fields: int  # with empty ones at the end
-    delimiter: str
+class Layout:
+    """Where the table is in a grid, by the grid's first rows."""
 
+    def __init__(self, head: list[Row], source: Source, unit: str, delimiter: str) -> None:
+        self._source, self._unit, self._delimiter = source, unit, delimiter
+        self.oddities = Oddities()
+        filled = [row for row in head[:HEAD_ROWS] if _extent(row[1])]
+        if not filled:
+            raise InputError(f"{source.name} is empty: it has no rows")
+        cells = [row for _, row in filled if not _is_footer(row) or row is filled[0][1]]
+        if source.header is not False and _lacks_a_name(cells, source):
+            cells[0], first, has_header = ["row", *cells[0]], 0, True
+        else:
+            first, has_header = _first_row(cells, source)
+        where = self._where(filled[first][0])
+        if first:
+            notice(f"The table starts at {where}; what stands above it was skipped")
+        if more := _more_headers(cells[first:], source) if has_header else 0:
+            notice(
+                f"{self._where(filled[first + more][0])} is the last of {more + 1} header rows; "
+                "the first names the columns"
+            )
+        body = cells[first + has_header + more :]
+        width = _width(cells[first] if has_header else [], body)
+        check_width(width, where)
+        self.header = [*cells[first], *[None] * width][:width] if has_header else None
+        self.columns = unique_names(self.header or [None] * width)
+        if source.header is None and not self.header:
+            notice(f"{where} is data, not a header; --header overrides this")
+        elif source.header is None and not names_a_column(cells[first], source):
+            notice(f"{where} is the header; --no-header overrides this")
+        is_from_top = not (first or has_header) and width == 1  # Blank lines are texts then.
+        self.start = 0 if is_from_top else head.index(filled[first + more]) + has_header
+        # Cells beyond the last name may be the tail of a text, cut at its delimiters.
+        self._may_spill = len(cells[first]) if Profile.of(body, width - 1).is_prose else width
+        # Where the last column may be empty, an extra empty field means that others have shifted.
+        padded = Counter(map(len, cells[first:])).most_common(1)[0][0]
+        self._most_fields = padded if any(_extent(row) < width for row in body) else MOST_COLUMNS
 
-def to_table(rows: Iterator[Row], source: Source, unit: str, delimiter: str) -> Table:
-    head = take_head(rows, HEAD_ROWS)
-    filled = [row for row in head if _extent(row[1])]
-    if not filled:
-        raise InputError(f"{source.name} is empty: it has no rows")
-    cells = [row for _, row in filled if not _is_footer(row) or row is filled[0][1]]
-    if source.header is not False and _lacks_a_name(cells, source):
-        cells[0], first, has_header = ["row", *cells[0]], 0, True
-    else:
-        first, has_header = _first_row(cells, source)
-    table = Table(source.name, [], iter([]), has_header, unit)
-    if first:
-        notice(
-            f"The table starts at {table.where(filled[first][0])}; what stands above it was skipped"
-        )
-    more = _more_headers(cells[first:], source) if has_header else 0
-    if more:
-        notice(
-            f"{table.where(filled[first + more][0])} is the last of {more + 1} header rows; "
-            "the first names the columns"
-        )
-    body = cells[first + has_header + more :]
-    width = _width(cells[first] if has_header else [], body)
-    if width > MOST_COLUMNS:
-        raise InputError(
-            f"{table.where(filled[first][0])}: over {MOST_COLUMNS:,} columns: check --delimiter"
-        )
-    header = [*cells[first], *[None] * width][:width] if has_header else None
-    table.columns = unique_names(header or [None] * width)
-    if source.header is None and not (header and names_a_column(header, source)):
-        guess, flag = (
-            ("is the header", "--no-header")
-            if has_header
-            else ("is data, not a header", "--header")
-        )
-        notice(f"{table.where(filled[first][0])} {guess}; {flag} overrides this")
-    is_from_top = not (first or has_header) and width == 1  # Blank lines are texts then.
-    start = 0 if is_from_top else head.index(filled[first + more]) + has_header
-    # Cells beyond the last name may be the tail of a text, cut at its delimiters.
-    may_spill = len(cells[first]) if Profile(body, width - 1).is_prose else width
-    # Where the last column may be empty, an extra empty field means that the others have shifted.
-    padded = Counter(map(len, cells[first:])).most_common(1)[0][0]
-    most_fields = padded if any(_extent(row) < width for row in body) else MOST_COLUMNS
-    shape = _Shape(header, may_spill, most_fields, delimiter)
-    table.rows = _regular(chain(head[start:], rows), table, shape, source)
-    return table
+    def regular(self, rows: Iterable[Row]) -> Iterator[Row]:
+        """Rows of exactly the table's width."""
+        width, header, note = len(self.columns), self.header, self.oddities.note
+        for row in rows:
+            number, cells = row
+            is_usual = len(cells) == width and cells[0] and cells[-1] and cells[0] != " "
+            if is_usual and cells != header:
+                yield row
+            elif width > 1 and _is_footer(cells):
+                note("closing lines of a database's output were skipped", self._where(number))
+            elif not (extent := _extent(cells)):
+                if width == 1:
+                    yield number, [""]
+                elif len(cells) >= width:
+                    note("rows with only empty cells were skipped", self._where(number))
+            elif cells[:width] == header and width > 1:
+                note("copies of the header were skipped", self._where(number))
+            elif max(self._most_fields, width) >= len(cells) >= width >= extent:
+                yield number, cells[:width]
+            elif width < extent <= self._may_spill:
+                note(
+                    f"rows spill into unnamed columns, which were joined to {self.columns[-1]!r}",
+                    self._where(number),
+                )
+                tail = ("" if cell is None else str(cell) for cell in cells[width - 1 : extent])
+                yield number, [*cells[: width - 1], self._delimiter.join(tail)]
+            else:
+                self._source.bad_row(
+                    f"{self._where(number)}: {extent if extent > width else len(cells)} fields, "
+                    f"where the table has {width}. Put quotes around cells that hold the delimiter "
+                    "or a line break, or say how the file is written with --delimiter, --quote or "
+                    "--format."
+                )
+
+    def _where(self, number: int) -> str:
+        return f"{self._source.name}, {self._unit} {number:,}"
 
 
 def _is_plainly_a_header(cells: Cells, source: Source) -> bool:
@@ -98,7 +119,7 @@ def _lacks_a_name(rows: list[Cells], source: Source) -> bool:
     names, *body = rows
     if not body or {len(row) for row in body} != {len(names) + 1} or is_id_name(str(names[0])):
         return False
-    ids, last = Profile(body, 0), [row[-1] for row in body]
+    ids, last = Profile.of(body, 0), [row[-1] for row in body]
     if len(ids.distinct) < len(body) or all(is_blank(c) or str(c)[0] == " " for c in last):
         return False
     if names_a_column(names, source):
@@ -130,14 +151,16 @@ def _more_headers(rows: list[Cells], source: Source) -> int:
 
 
 def _asks_for_labels(cells: Cells, below: list[Cells]) -> bool:
-    asked = (Profile(below, at) for at, cell in enumerate(cells[:100]) if str(cell).endswith("?"))
+    asked = (
+        Profile.of(below, at) for at, cell in enumerate(cells[:100]) if str(cell).endswith("?")
+    )
     return any(p.values and p.repeats and p.words < 3 and _is_question("?", p) for p in asked)
 
 
 def _names_over_values(cells: Cells, below: list[Cells]) -> tuple[int, int]:
     """How many of the cells are words above a column of dates or addresses; and of numbers."""
     words = (at for at, cell in enumerate(cells[:100]) if not _NO_VALUE.fullmatch(str(cell)[:200]))
-    profiles = [Profile(below, at) for at in words if "@" not in str(cells[at])]
+    profiles = [Profile.of(below, at) for at in words if "@" not in str(cells[at])]
     return sum(p.is_stamps for p in profiles), sum(p.is_numeric for p in profiles)
 
 
@@ -182,13 +205,16 @@ def _first_row(rows: list[Cells], source: Source) -> tuple[int, bool]:
 
 def _recurs(cells: Cells, below: list[Cells]) -> bool:
     return any(
-        str(cell).strip() in Profile(below, at).distinct for at, cell in enumerate(cells[:100])
+        str(cell).strip() in Profile.of(below, at).distinct for at, cell in enumerate(cells[:100])
     )
 
 
 def _is_header(cells: Cells, below: list[Cells], source: Source) -> bool:
     if below and [str(cell) for cell in cells] == [str(at) for at in range(len(cells))]:
-        return len(cells) > 1 and Profile(below, len(cells) - 1).words + Profile(below, 0).words > 1
+        return (
+            len(cells) > 1
+            and Profile.of(below, len(cells) - 1).words + Profile.of(below, 0).words > 1
+        )
     named = [(at, str(cell).strip()) for at, cell in enumerate(cells[:100]) if not is_blank(cell)]
     if _recurs(cells, [row for row in below if row != cells]):
         return False
@@ -199,7 +225,7 @@ def _is_header(cells: Cells, below: list[Cells], source: Source) -> bool:
     # A name is unlike its column: a word over dates or numbers, or a stranger over a few values.
     if any(_names_over_values(cells, below[_MOST_MORE_HEADERS:] or below[-1:])):
         return True
-    profiles = [Profile(below, at) for at, _ in named]
+    profiles = [Profile.of(below, at) for at, _ in named]
     if any(len(name) > 40 or name.count(" ") > 3 for _, name in named):
         # A form's question may be long, but so may a text beside a rare label.
         return len(named) > 1 and any(
@@ -225,48 +251,7 @@ def _is_question(name: str, answers: Profile) -> bool:
 def _width(header: Cells, body: list[Cells]) -> int:
     """The columns that count: those with a name, and those that are filled in many rows."""
     extents = sorted(map(_extent, body))
-    is_after_text = any(header) and Profile(body, _extent(header) - 1).is_prose
+    is_after_text = any(header) and Profile.of(body, _extent(header) - 1).is_prose
     # What follows a text in some rows only is its tail.
     common = extents[int(len(extents) * (0.05 if is_after_text else 0.8))] if extents else 0
     return max(_extent(header), min(common, len(header) or len(body[0])))
-
-
-def _regular(rows: Iterator[Row], table: Table, shape: _Shape, source: Source) -> Iterator[Row]:
-    """Rows of exactly the table's width."""
-    header, may_spill, most_fields, delimiter = shape
-    width, tally = len(table.columns), Tally(table)
-    note = tally.note
-    for row in rows:
-        number, cells = row
-        is_usual = len(cells) == width and cells[0] and cells[-1] and cells[0] != " "
-        if (is_usual and cells != header) or row is PAUSE:
-            yield row
-        elif width > 1 and _is_footer(cells):
-            note("closing lines of a database's output were skipped", number)
-        elif not (extent := _extent(cells)):
-            if width == 1:
-                yield number, [""]
-            elif len(cells) >= width:
-                note("rows with only empty cells were skipped", number)
-        elif cells[:width] == header:
-            if width == 1:
-                yield number, cells[:1]
-            else:
-                note("copies of the header were skipped", number)
-        elif max(most_fields, width) >= len(cells) >= width >= extent:
-            yield number, cells[:width]
-        elif width < extent <= may_spill:
-            note(
-                f"rows spill into unnamed columns, which were joined to {table.columns[-1]!r}",
-                number,
-            )
-            tail = ("" if cell is None else str(cell) for cell in cells[width - 1 : extent])
-            yield number, [*cells[: width - 1], delimiter.join(tail)]
-        else:
-            source.bad_row(
-                f"{table.where(number)}: {extent if extent > width else len(cells)} fields, "
-                f"where the table has {width}. Put quotes around cells that hold the delimiter or "
-                "a line break, or say how the file is written with --delimiter, "
-                "--quote or --format."
-            )
-    tally.warn()

@@ -3,187 +3,164 @@
 import io
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import chain
-from typing import Any, TypeAlias
+from typing import Any, Self
 
 import orjson
 
 from larm.errors import InputError, notice
+from larm.tables.batches import Batch, Problems, Record, in_batches, lookup
 from larm.tables.columns import names_a_column
-from larm.tables.decoding import LEFTOVERS, Decoder
-from larm.tables.nested import lookup
-from larm.tables.table import (
-    HEAD_ROWS,
-    MOST_CELL_CHARACTERS,
-    MOST_COLUMNS,
-    PAUSE,
-    Record,
-    Row,
-    Source,
-    Table,
-    take_head,
-    too_long,
-    unique_names,
-)
-
-# A value's number, the value, and its line of the file if that may be written back as it is.
-_Value: TypeAlias = tuple[int, Any, bytes]
-_PAUSE: _Value = (0, None, b"")
+from larm.tables.decoding import Block, decode, not_in, read_blocks
+from larm.tables.table import MOST_CELL_CHARACTERS, Source, Table, too_long, unique_names
 
 _MOST_DEPTH = 100
-_TOO_DEEP = f"nested over {_MOST_DEPTH} deep"
-_TOO_LONG = "Save the data as JSON Lines, with one record a line"
-_SPACE = re.compile(f"[ \t\r\n{LEFTOVERS}]*")
-_BLANKS = b" \t\r\n" + LEFTOVERS.encode()
+_TOO_LONG = too_long("Save the data as JSON Lines, with one record a line")
+_NO_OBJECT = 'a row must be an object, such as {"text": "..."}.'
+_SPACE = re.compile("[ \t\r\n\x1a\0]*")
 _LONGEST_WORD = 20  # An error this near the buffer's end may be a value that was cut in two.
 _STRING = re.compile(r'"(?:[^"\\\n]++|\\.)*+\\?')  # up to its closing quote
-_KEY_END, _ESCAPED_KEY_END = re.compile(b'":'), re.compile(rb'":(?<=\\":)')
-_EXACT = frozenset((str, int, bool, type(None)))
+_EXACT = json.JSONDecoder(parse_constant=lambda _: None)  # JSON has no NaN.
 
 
-def read_json(head: bytes, chunks: Iterator[bytes], decoder: Decoder, source: Source) -> Table:
-    table, chunks = Table(source.name, [], iter([])), chain([head], chunks)
-    if _has_a_record_a_line(head):
-        values = _line_values(chunks, decoder, source)
+@dataclass
+class JsonLines(Batch):
+    """A record is parsed only if it is asked for, and can be written from its own bytes."""
+
+    lines: list[bytes]  # an empty one was over the limit
+    loose: set[int] = field(default_factory=set, init=False)  # rows that are no strict JSON
+    _problems: Problems = field(default_factory=dict, init=False)
+
+    @cached_property
+    def records(self) -> list[Record]:
+        records = []
+        for row, line in enumerate(self.lines):
+            try:
+                record = orjson.loads(line)
+            except orjson.JSONDecodeError:  # Python writes NaN, and half a surrogate pair.
+                self.loose.add(row)
+                record = self._exact(row)
+            if type(record) is not dict:
+                self._problems[row], record = f"{self.where(row)}: {_NO_OBJECT}", {}
+            records.append(record)
+        return records
+
+    def exact(self) -> list[Record]:
+        """orjson rounds an integer beyond 64 bits."""
+        records = [*map(self._exact, range(len(self)))]
+        if self._problems:
+            raise InputError(self._problems[min(self._problems)])
+        return records
+
+    def take(self, rows: Sequence[int]) -> Self:
+        part = replace(self, numbers=self._numbers_of(rows), lines=[self.lines[r] for r in rows])
+        if "records" in vars(self) and self._problems.keys().isdisjoint(rows):
+            part.records = [self.records[row] for row in rows]
+            part.loose = {at for at, row in enumerate(rows) if row in self.loose}
+        return part
+
+    def size(self) -> int:
+        return sum(map(len, self.lines))
+
+    def cells(self, path: str) -> list[Any]:
+        cells = super().cells(path)
+        for row in range(len(cells)) if float in set(map(type, cells)) else ():
+            if type(cells[row]) is float and abs(cells[row]) >= 2**63:
+                cells[row] = lookup(self._exact(row), path)
+        return cells
+
+    def texts(self, paths: Sequence[str]) -> tuple[Any, Problems]:
+        texts, problems = super().texts(paths)
+        return texts, dict(sorted((problems | self._problems).items()))
+
+    def _exact(self, row: int) -> Any:
+        try:
+            if not (text := self.lines[row].decode().strip()):
+                raise ValueError(_TOO_LONG)
+            value, end = _parse_exactly(text, 0)
+            if end < len(text):
+                raise json.JSONDecodeError("Extra data", text, end)
+        except ValueError as error:
+            self._problems[row], value = f"{self.where(row)}: {_explained(error)}", {}
+        return value
+
+
+def read_json(head: bytes, chunks: Iterator[bytes], source: Source) -> Table:
+    """`head` is the first of the chunks."""
+    batches: Iterator[Batch]
+    if source.is_corpus or _has_a_record_a_line(head):
+        batches = (_lines_of(block, source) for block in read_blocks(chunks))
     else:
-        values = _Parser(decoder.texts(chunks), table).values()
-    rows = _rows(_unwrapped(values, table, source), table, source)
-    first = take_head(rows, HEAD_ROWS)
-    table.columns += [] if table.columns else ["label", "text"]
-    table.rows = chain(first, rows)
-    return table
-
-
-def add_columns(table: Table, known: set[str], fields: dict[str, Any], number: int) -> None:
-    table.columns += [key for key in fields if key not in known]
-    known.update(fields)
-    if len(table.columns) > MOST_COLUMNS:
-        raise InputError(f"{table.where(number)}: over {MOST_COLUMNS:,} different fields")
-
-
-def _rows(values: Iterator[_Value], table: Table, source: Source) -> Iterator[Row]:
-    columns, known = table.columns, set[str]()
-    for number, value, line in values:
-        if not number:
-            yield PAUSE
-            continue
-        if isinstance(value, str):
-            value, line = {"text": value}, b""
-        elif isinstance(value, list) and not known and not line:
-            raise InputError(
-                f"{table.where(number)} is a list, so its fields have no names. Save the rows as "
-                'objects, such as {"text": "..."}; in pandas, that is orient="records".'
-            )
-        elif not isinstance(value, dict):
-            source.bad_row(
-                f'{table.where(number)}: a row must be an object, such as {{"text": "..."}}.'
-            )
-            continue
-        if not known.issuperset(value):
-            add_columns(table, known, value, number)
-        yield number, Record(columns, value, line)
+        values = _Parser(decode(chunks, Source(source.path)), source).values()
+        batches = in_batches(source.name, "line", _records(values, source, "line"))
+    first = [] if source.is_corpus else source.take_head(batches, 2)
+    records = [r for batch in first for r in batch.records] if sum(map(len, first)) == 1 else []
+    if not (records and _tables_inside(records[0], source)):
+        return Table(source, chain(first, batches))
+    found = _tables_inside(next(filter(None, first)).exact()[0], source)
+    if len(found) > 1:
+        raise InputError(
+            f"{source.name} holds several arrays of records, {', '.join(map(repr, found))}: "
+            "save one of them as a file of its own"
+        )
+    ((name, inner),) = found.items()
+    notice(f"Reading the records in {repr(name) if name else 'the one object'} of {source.name}")
+    rows = _records(enumerate(inner, 1), source, "record")
+    return Table(source, in_batches(source.name, "record", rows))
 
 
 def _has_a_record_a_line(head: bytes) -> bool:
     first, _, rest = head.lstrip().partition(b"\n")
     first = first.rstrip()
-    if first.startswith(b"[") or b"\r" in first:
+    if not first.startswith(b"{") or b"\r" in first:
         return False
-    is_whole = first.endswith(b"}") or first.startswith(b'"') or (len(first) > 1 and not rest)
+    is_whole = first.endswith(b"}") or (len(first) > 1 and not rest)
     return is_whole or (rest.startswith(b'{"') and not first.endswith((b"[", b",")))
 
 
-def _line_values(chunks: Iterator[bytes], decoder: Decoder, source: Source) -> Iterator[_Value]:
-    number, open_line = 0, list[bytes]()
-    for chunk in chain(chunks, [b"\n"]):
-        if not chunk:
-            yield _PAUSE
-            continue
-        lines = io.BytesIO(chunk).readlines()
-        tail = [] if chunk.endswith(b"\n") else [lines.pop()]
-        if lines:
-            lines[0], open_line = b"".join([*open_line, lines[0]]), []
-        open_line += tail
-        if _is_too_long(open_line) or _is_too_long(lines[:1]):
-            raise too_long(f"{source.name}, line {number + 1:,}", _TOO_LONG)
-        for line in lines:
-            number += 1
-            try:
-                value = orjson.loads(line)
-                if _is_faithful(value, line):
-                    yield number, value, line
-                    continue
-            except orjson.JSONDecodeError:
-                pass
-            text = decoder.decode(line.strip(_BLANKS), number)
-            yield from _careful_values(text, number, source)
+def _lines_of(block: Block, source: Source) -> JsonLines:
+    lines = io.BytesIO(block.content).readlines() or [b""]
+    batch = JsonLines(source.name, "line", range(block.first, block.first + len(lines)), lines)
+    if any(map(bytes.isspace, lines)):
+        return batch.take([row for row, line in enumerate(lines) if not line.isspace()])
+    return batch
 
 
-def _is_too_long(pieces: list[bytes]) -> bool:
-    characters = (len(piece.decode(errors="ignore")) for piece in pieces)
-    return sum(map(len, pieces)) > MOST_CELL_CHARACTERS and sum(characters) > MOST_CELL_CHARACTERS
-
-
-def _is_faithful(value: Any, line: bytes) -> bool:
-    """orjson drops a repeated field and rounds a huge integer, without a word."""
-    if type(value) is not dict:
-        return False
-    keys = len(value) if _EXACT.issuperset(map(type, value.values())) else _count_keys(value)
-    colons = len(_KEY_END.findall(line))  # thrice as fast as count
-    return keys == colons or keys == colons - len(_ESCAPED_KEY_END.findall(line))
-
-
-def _count_keys(value: Any, largest: float = 2.0**63) -> int | None:
-    """Those of all objects inside. None if they nest too deep, or a float is too large."""
-    level, count = [value], 0
-    for _ in range(_MOST_DEPTH + 1):
-        inner: list[Any] = []
-        for item in level:
-            if type(item) is dict:
-                count += len(item)
-                inner += item.values()
-            elif type(item) is list:
-                inner += item
-            elif type(item) is float and abs(item) > largest:
-                return None
-        if not inner:
-            return count
-        level = inner
-    return None
-
-
-def _careful_values(line: str, number: int, source: Source) -> list[_Value]:
-    """Python's parser takes NaN, lone surrogates and huge integers, and says what is wrong."""
-    values, at = [], 0
-    try:
-        while at < len(line):
-            value, end = _parse(line, at)
-            values.append((number, value, b""))
-            at = _skip_space(line, end)
-    except ValueError as error:
-        source.bad_row(f"{source.name}, line {number:,}: {_explained(error)}")
-        return []
-    return values
+def _records(
+    values: Iterator[tuple[int, Any]], source: Source, unit: str
+) -> Iterator[tuple[int, Record]]:
+    for at, (number, value) in enumerate(values):
+        if isinstance(value, dict | str):
+            yield number, value if isinstance(value, dict) else {"text": value}
+        elif isinstance(value, list) and not at:
+            raise InputError(
+                f"{source.name}, {unit} {number:,} is a list, so its fields have no names. Save "
+                'the rows as objects, such as {"text": "..."}; in pandas, that is orient="records".'
+            )
+        else:
+            source.bad_row(f"{source.name}, {unit} {number:,}: {_NO_OBJECT}")
 
 
 class _Parser:
     """JSON whose records are not bound to lines."""
 
-    def __init__(self, texts: Iterator[str], table: Table) -> None:
-        self._texts, self._table = texts, table
+    def __init__(self, texts: Iterator[str], source: Source) -> None:
+        self._texts, self._source = texts, source
         self._buffer, self._at, self._line = "", 0, 1
 
-    def values(self) -> Iterator[_Value]:
+    def values(self) -> Iterator[tuple[int, Any]]:
         """The items of one array, or values that follow each other."""
         if self._peek() != "[":
             while self._peek():
-                yield self._line, self._value(), b""
+                yield self._line, self._value()
             return
         self._at += 1
         separator = "," if self._peek() != "]" else self._take()
         while separator == "," and self._peek():
-            yield self._line, self._value(), b""
+            yield self._line, self._value()
             separator = self._take()
         if separator != "]" or self._peek():
             raise self._error(ValueError("expected one array, closed by ], or one object a line"))
@@ -196,14 +173,14 @@ class _Parser:
     def _peek(self) -> str:
         """The next character after any space, or "" at the end."""
         while True:
-            self._advance(_skip_space(self._buffer, self._at))
+            self._advance(_SPACE.match(self._buffer, self._at).end())  # type: ignore[union-attr]
             if self._at < len(self._buffer) or not self._read_more():
                 return self._buffer[self._at : self._at + 1]
 
     def _value(self) -> Any:
         while True:
             try:
-                value, end = _parse(self._buffer, self._at)
+                value, end = _parse_exactly(self._buffer, self._at)
             except json.JSONDecodeError as error:
                 string = _STRING.match(self._buffer, error.pos)
                 is_cut = (string.end() if string else error.pos) > len(self._buffer) - _LONGEST_WORD
@@ -223,7 +200,7 @@ class _Parser:
         """At least double what is waiting, so that a long record is parsed a few times only."""
         pieces = [self._buffer[self._at :]]
         if len(pieces[0]) > MOST_CELL_CHARACTERS:
-            raise too_long(self._table.where(self._line), _TOO_LONG)
+            raise self._error(ValueError(_TOO_LONG))
         added = 0
         while added <= len(pieces[0]) and (text := next(self._texts, None)) is not None:
             pieces.append(text)
@@ -232,54 +209,29 @@ class _Parser:
         return added > 0
 
     def _error(self, error: ValueError) -> InputError:
-        return InputError(f"{self._table.where(self._line)}: {_explained(error)}")
+        return InputError(f"{self._source.name}, line {self._line:,}: {_explained(error)}")
 
 
-def _without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    record = dict(pairs)
-    if len(record) < len(pairs):
-        raise ValueError("an object has one field twice")
-    return record
-
-
-_DECODER = json.JSONDecoder(object_pairs_hook=_without_duplicates)
-
-
-def _parse(text: str, at: int) -> tuple[Any, int]:
+def _parse_exactly(text: str, at: int) -> tuple[Any, int]:
+    too_deep = ValueError(f"nested over {_MOST_DEPTH} deep.")
     try:
-        value, end = _DECODER.raw_decode(text, at)
+        value, end = _EXACT.raw_decode(text, at)
     except RecursionError:
-        raise ValueError(_TOO_DEEP) from None
-    if end - at > 2 * _MOST_DEPTH and _count_keys(value, float("inf")) is None:
-        raise ValueError(_TOO_DEEP)
-    return value, end
-
-
-def _skip_space(text: str, at: int) -> int:
-    return _SPACE.match(text, at).end()  # type: ignore[union-attr]
+        raise too_deep from None
+    level = [value] if end - at > 2 * _MOST_DEPTH else []
+    for _ in range(_MOST_DEPTH + 1):
+        if not (inner := [v for v in level if type(v) in (dict, list)]):
+            return value, end
+        level = [*chain.from_iterable(v.values() if type(v) is dict else v for v in inner)]
+    raise too_deep
 
 
 def _explained(error: ValueError) -> str:
-    is_syntax = isinstance(error, json.JSONDecodeError)
-    cause = f"not valid JSON ({error.msg.removesuffix(' at')})" if is_syntax else error  # type: ignore[attr-defined]
-    return f"{cause}. Mend that record, or name another --format."
-
-
-def _unwrapped(values: Iterator[_Value], table: Table, source: Source) -> Iterator[_Value]:
-    """The values; or, if the file is one object that holds a table, that table's records."""
-    first = take_head(values, 1, _PAUSE)
-    found = _tables_inside(first[0][1], source) if first else {}
-    if not found or (second := take_head(values, 1, _PAUSE)):
-        return chain(first, second if found else [], values)
-    if len(found) > 1:
-        raise InputError(
-            f"{source.name} holds several arrays of records, {', '.join(map(repr, found))}: "
-            "save one of them as a file of its own"
-        )
-    ((name, records),) = found.items()
-    notice(f"Reading the records in {repr(name) if name else 'the one object'} of {source.name}")
-    table.unit = "record"
-    return ((number, record, b"") for number, record in enumerate(records, 1))
+    if isinstance(error, UnicodeError):
+        return not_in("utf-8")
+    if isinstance(error, json.JSONDecodeError):
+        return f"not valid JSON ({error.msg.removesuffix(' at')}). Mend that record."
+    return str(error)
 
 
 def _tables_inside(value: Any, source: Source) -> dict[str, list[Any]]:

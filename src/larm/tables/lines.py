@@ -5,7 +5,9 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from larm.errors import notice
-from larm.tables.table import PAUSE, Row, Source, Table, Tally
+from larm.tables.batches import Batch, Columnar, Records, split_into_strings
+from larm.tables.decoding import Block
+from larm.tables.table import Source, Table
 
 # As in fastText, only ASCII white space and NUL end a word.
 _LABEL = re.compile(r"(?<![^\s\0])__label__([^\s\0]+)", re.ASCII)
@@ -13,28 +15,40 @@ _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"[,;\s]*')
 _CUT = re.compile(r"(.*?)([,;|])(.+)")
 
 
-def lines_table(lines: Iterator[str], source: Source) -> Table:
-    rows = ((n, [line.rstrip("\r\n")]) if line else PAUSE for n, line in _numbered(lines))
-    return Table(source.name, ["text"], rows)
+def read_lines(blocks: Iterator[Block], source: Source) -> Table:
+    import pyarrow
+
+    def batch(block: Block) -> Batch:
+        content = block.checked(source)
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        texts = split_into_strings(content if content[-1:] == b"\n" else content + b"\n", b"\n")
+        numbers = range(block.first, block.first + len(texts))
+        return Columnar(source.name, "line", numbers, pyarrow.record_batch([texts], schema=schema))
+
+    schema = pyarrow.schema({"text": pyarrow.string()})
+    return Table(source, map(batch, blocks), ["text"], schema=schema)
 
 
-def fasttext_table(lines: Iterator[str], source: Source) -> Table:
-    def rows() -> Iterator[Row]:
-        tally = Tally(table)
-        for number, line in _numbered(lines):
-            pieces = _LABEL.split(_unquoted(line))
-            labels = list(dict.fromkeys(pieces[1::2]))
+def read_fasttext(blocks: Iterator[Block], source: Source) -> Table:
+    def batch(block: Block) -> Batch:
+        numbers, records = [], []
+        for number, line in enumerate(block.checked(source).splitlines(), block.first):
+            pieces = _LABEL.split(_unquoted(line.decode()))
+            labels = [*dict.fromkeys(name for word in pieces[1::2] for name in _labels_in(word))]
             text = " ".join(filter(None, map(str.strip, pieces[::2])))
-            if any(label[-1] in ",;" for label in labels):
-                tally.note("labels end in a comma or semicolon, which is part of the class", number)
-            if not line:
-                yield PAUSE
-            elif labels or text or not source.is_labelled:
-                yield number, [labels if len(labels) > 1 else "".join(labels), text]
-        tally.warn()
+            if labels or text or not source.is_labelled:
+                numbers.append(number)
+                label = labels if len(labels) > 1 else "".join(labels)
+                records.append({"label": label, "text": text})
+        return Records(source.name, "line", numbers, records)
 
-    table = Table(source.name, ["label", "text"], rows())
-    return table
+    return Table(source, map(batch, blocks), ["label", "text"])
+
+
+def _labels_in(word: str) -> list[str]:
+    """People join labels with a comma, or with nothing."""
+    return [name.rstrip(",;|") or name for name in word.split("__label__") if name]
 
 
 def is_fasttext(lines: list[str], source: Source) -> bool:
@@ -45,6 +59,7 @@ def is_fasttext(lines: list[str], source: Source) -> bool:
     if re.search(r"\blabel\b", lines[0]) and "__label__" not in lines[0]:
         return False
     cuts = [match.groups() for label in labels if (match := _CUT.fullmatch(label))]
+    cuts = [cut for cut in cuts if not cut[2].startswith("__label__")]
     if len(cuts) < 0.9 * len(labels):
         return True
     tails = {tail for _, _, tail in cuts}
@@ -74,13 +89,6 @@ def _are_first_words(cuts: list[tuple[str, ...]]) -> bool:
     are_shared = [len(set(before)) > 1 for before in heads.values() if len(before) > 1]
     rare = len(heads) - len(are_shared)
     return rare > len(cuts) / 100 and sum(are_shared) > len(are_shared) / 3
-
-
-def _numbered(lines: Iterator[str]) -> Iterator[tuple[int, str]]:
-    number = 0
-    for line in lines:
-        number += bool(line)  # A pause is no line.
-        yield number, line
 
 
 def _unquoted(line: str) -> str:

@@ -1,17 +1,19 @@
 """xlsx workbooks, as their user sees them."""
 
+import os
 import re
 import zipfile
 import zlib
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
 from larm.errors import InputError, notice, warn
-from larm.tables.header import to_table
-from larm.tables.table import Source, Table, check_expansion
+from larm.tables.batches import Batch, in_batches
+from larm.tables.header import Layout
+from larm.tables.table import Source, Table
 
 # The reader lays a sheet out whole, with a copy of a shared string for each cell. It also gives an
 # error as an empty cell, and tells nothing of hidden rows. So the XML is searched first.
@@ -29,14 +31,16 @@ _DAMAGE = (
 )
 
 
-def read_spreadsheet(path: Path, source: Source) -> Table:
+def read_spreadsheet(file: BinaryIO, source: Source) -> Table:
+    packed = file.seek(0, os.SEEK_END)
     try:
-        with zipfile.ZipFile(path) as archive, path.open("rb") as file:
-            _check_archive(archive, path.stat().st_size, source)
+        with zipfile.ZipFile(file) as archive:
+            _check_archive(archive, packed, source)
+            file.seek(0)
             with CalamineWorkbook.from_filelike(file) as workbook:
                 names = _candidates(workbook, source)
                 parts = _parts(archive, names)
-                _check_sheets(archive, [*parts.values()], path.stat().st_size, source)
+                _check_sheets(archive, [*parts.values()], packed, source)
                 sheet = _longest(workbook, names, source)
                 cells = sheet.to_python(skip_empty_area=False)
                 _fill_merged(cells, sheet.merged_cell_ranges or [])
@@ -46,11 +50,18 @@ def read_spreadsheet(path: Path, source: Source) -> Table:
         raise InputError(
             f"{source.name} cannot be read as an xlsx workbook ({error}): save it as CSV"
         ) from None
-    # Spreadsheets keep every number as a float.
-    rows = (
-        [int(c) if isinstance(c, float) and c.is_integer() else c for c in row] for row in cells
-    )
-    return to_table(enumerate(rows, 1), source, "row", ",")
+    for row in cells:  # Spreadsheets keep every number as a float.
+        row[:] = [int(c) if isinstance(c, float) and c.is_integer() else c for c in row]
+    rows = [*enumerate(cells, 1)]
+    layout = Layout(rows, source, "row", ",")
+
+    def batches() -> Iterator[Batch]:
+        regular = layout.regular(rows[layout.start :])
+        records = ((n, dict(zip(layout.columns, row, strict=True))) for n, row in regular)
+        yield from in_batches(source.name, "row", records)
+        layout.oddities.warn()
+
+    return Table(source, batches(), layout.columns, layout.header is not None)
 
 
 def _check_archive(archive: zipfile.ZipFile, packed: int, source: Source) -> None:
@@ -60,7 +71,7 @@ def _check_archive(archive: zipfile.ZipFile, packed: int, source: Source) -> Non
     if not _WORKBOOKS & set(names):
         listed = ", ".join(f"{name!r:.60}" for name in names[:3]) + ", ..." * (len(names) > 3)
         raise InputError(f"{source.name} is a zip archive that holds {listed}: unzip it")
-    check_expansion(source.name, packed, sum(info.file_size for info in archive.infolist()))
+    source.check_expansion(packed, sum(info.file_size for info in archive.infolist()))
     if archive.testzip():  # Also if the sizes above were a lie.
         raise zipfile.BadZipFile("a checksum is wrong")
 
@@ -103,7 +114,7 @@ def _check_sheets(archive: zipfile.ZipFile, parts: list[str], packed: int, sourc
         unpacked += sum(
             lengths[at] for at in map(int, _SHARED.findall(content)) if at < len(lengths)
         )
-        check_expansion(source.name, packed, unpacked)
+        source.check_expansion(packed, unpacked)
         if not (cells := _CELL_NAME.findall(content)):
             continue
         letters = max((column for column, _ in cells), key=lambda c: (len(c), c))

@@ -1,21 +1,18 @@
-"""A user's data as named columns and a stream of rows, whatever its format; and its limits."""
+"""A user's data as named columns and a stream of batches, whatever its format; and its limits."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Sized
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, islice
 from pathlib import PurePath
-from typing import Any, TypeAlias, TypeVar
+from typing import Any, TypeVar
 
-from larm.errors import InputError, notice, warn
-
-# Where the row starts, counted from 1 in the table's unit, and its cells.
-Row: TypeAlias = tuple[int, Sequence[Any]]
-# Stands among the rows of a live source where the pipe has nothing more for now.
-PAUSE: Row = (0, [])
+from larm.errors import InputError, warn
+from larm.tables.batches import Batch, Record
 
 HEAD_ROWS = 500  # Guesses are made from so many rows.
-ROWS_PER_SHARD = 1 << 40  # A row's number in a folder of shards tells its shard too.
-COMPRESSIONS = (".gz", ".zst", ".bz2", ".xz")
+COMPRESSIONS = {".gz": "gz", ".zst": "zst", ".zstd": "zst", ".bz2": "bz2", ".xz": "xz"}
 
 # Far above real use, so that a broken or hostile file fails quickly.
 MOST_CELL_CHARACTERS = 64_000_000  # also for a line, and a JSON record
@@ -24,12 +21,12 @@ MOST_EXPANSION = 100
 ROW_BYTES = 200  # what the shortest row takes in memory
 _FREE_BYTES = 256_000_000
 
-_Item = TypeVar("_Item")
+_Part = TypeVar("_Part", bound=Sized)
 
 
 @dataclass(frozen=True)
 class Source:
-    """A file, a folder or "-", and what the user said about it. None is left to a guess."""
+    """A file, folder, glob, URL or "-", and what the user said of it. None is left to a guess."""
 
     path: str
     format: str | None = None
@@ -39,13 +36,19 @@ class Source:
     header: bool | None = None
     sheet: str | None = None
     skip_bad_rows: bool | None = None
+    more: tuple[str, ...] = ()  # further folders; then each folder is a class
     expected: tuple[str, ...] = ()  # column names that would show a row to be the header
     is_labelled: bool = True  # If not, one text a line is possible too.
-    is_live: bool = False  # If so, a slow pipe's rows come with pauses.
+    is_live: bool = False  # a pipe whose rows are wanted as they come
+    is_corpus: bool = False  # a shard to filter: JSON Lines or Parquet, of any size unpacked
+
+    @property
+    def paths(self) -> tuple[str, ...]:
+        return self.path, *self.more
 
     @property
     def name(self) -> str:
-        return "standard input" if self.path == "-" else self.path
+        return "standard input" if self.path == "-" else " and ".join(self.paths)
 
     @property
     def is_called_csv(self) -> bool:
@@ -57,72 +60,83 @@ class Source:
             raise InputError(f"{message} --skip-bad-rows goes on without such rows.") from None
         warn(f"skipped {message}")
 
+    def take_head(self, parts: Iterator[_Part], rows: int = HEAD_ROWS) -> list[_Part]:
+        """Enough parts to guess from; of a live pipe, what has arrived."""
+        head = []
+        for part in parts:
+            head.append(part)
+            if (rows := rows - len(part)) <= 0 or (self.is_live and len(part)):
+                break
+        return head
+
+    def check_expansion(self, packed: int, unpacked: int) -> None:
+        if unpacked > max(_FREE_BYTES, MOST_EXPANSION * packed) and not self.is_corpus:
+            raise InputError(
+                f"{self.name} unpacks to over {_FREE_BYTES // 10**6} MB in memory and over "
+                f"{MOST_EXPANSION} times its size, which real text does not. If it is sound, "
+                "unpack it or save it as plain CSV."
+            )
+
 
 @dataclass
 class Table:
-    name: str
-    columns: list[str]  # JSON may add to them while its rows are read.
-    rows: Iterator[Row]
+    source: Source
+    batches: Iterator[Batch]
+    declared: list[str] | None = None  # the columns, unless each row names its own
     has_header: bool = True
-    unit: str = "line"
-    arrow_types: dict[str, Any] = field(default_factory=dict)
+    schema: Any = None  # Arrow's, if the batches are Columnar
+    footer: Any = None  # the metadata of a Parquet file
     class_names: dict[str, list[str]] = field(default_factory=dict)  # of columns of class numbers
-    shards: list[str] = field(default_factory=list)
+    delimiter: str | None = None
+    subfolders: list[str] = field(default_factory=list)  # of shards; they may be classes
+    position: Callable[[], int] = int  # how many bytes of the file have been read
 
-    def locate(self, number: int) -> tuple[str, int]:
-        """A row's file, and its number there."""
-        shard, number = divmod(number, ROWS_PER_SHARD)
-        return self.shards[shard] if self.shards else self.name, number
+    @property
+    def name(self) -> str:
+        return self.source.name
 
-    def where(self, number: int) -> str:
-        name, number = self.locate(number)
-        return f"{name}, {self.unit} {number:,}"
+    @cached_property
+    def head(self) -> list[Record]:
+        """The first rows. `batches` still starts with them."""
+        first = self.source.take_head(self.batches)
+        self.batches = chain(first, self.batches)
+        parts = (batch.take(range(min(len(batch), HEAD_ROWS))).records for batch in first)
+        return [*islice(filter(None, chain.from_iterable(parts)), HEAD_ROWS)]
 
-
-class Record(Sequence[Any]):
-    """The cells of a JSON row. It holds its own fields only, and is None in the other columns."""
-
-    __slots__ = ("columns", "fields", "line")
-
-    def __init__(self, columns: list[str], fields: dict[str, Any], line: bytes = b"") -> None:
-        self.columns, self.fields = columns, fields
-        self.line = line  # as in the file, if that is one object in strict JSON
-
-    def __len__(self) -> int:
-        return len(self.columns)
-
-    def __getitem__(self, at: Any) -> Any:
-        return self.fields.get(self.columns[at])
-
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.fields.get, self.columns)
+    @cached_property
+    def columns(self) -> list[str]:
+        """Later rows of JSON may have more."""
+        return self.declared or names_in(self.head, self.name) or ["text"]
 
 
-class Tally:
+class Oddities:
     """Counts what is odd about rows, to warn once of each kind."""
 
-    def __init__(self, table: Table) -> None:
-        self._table, self._numbers = table, dict[str, tuple[int, int]]()
+    def __init__(self) -> None:
+        self._found: dict[str, tuple[str, int]] = {}
 
-    def note(self, oddity: str, number: int) -> None:
-        first, count = self._numbers.get(oddity, (number, 0))
-        self._numbers[oddity] = first, count + 1
+    def note(self, oddity: str, where: str) -> None:
+        first, count = self._found.get(oddity, (where, 0))
+        self._found[oddity] = first, count + 1
 
     def warn(self) -> None:
-        for oddity, (first, count) in self._numbers.items():
-            warn(f"{self._table.where(first)} and on: {count:,} {oddity}")
+        for oddity, (first, count) in self._found.items():
+            warn(f"{first} and on: {count:,} {oddity}")
 
 
-def take_head(items: Iterable[_Item], most: int, pause: object = PAUSE) -> list[_Item]:
-    """The first items, or those that have arrived, with the pause after them."""
-    head: list[_Item] = []
-    for item in items:
-        if item == pause and not head:
-            continue
-        head.append(item)
-        if item == pause or len(head) == most:
-            break
-    return head
+def names_in(records: Sequence[Record], where: str) -> list[str]:
+    names = [*dict.fromkeys(chain.from_iterable(records))]
+    check_width(len(names), where)
+    return names
+
+
+def check_width(columns: int, where: str) -> None:
+    if columns > MOST_COLUMNS:
+        raise InputError(f"{where} has over {MOST_COLUMNS:,} columns: save fewer")
+
+
+def too_long(advice: str) -> str:
+    return f"a cell or line is over the limit of {MOST_CELL_CHARACTERS:,} characters. {advice}."
 
 
 def format_suffix(path: str | PurePath) -> str:
@@ -149,28 +163,3 @@ def unique_names(cells: Sequence[Any]) -> list[str]:
 
 def is_blank(cell: Any) -> bool:
     return cell is None or cell != cell or (isinstance(cell, str) and not cell.strip())
-
-
-def check_expansion(name: str, packed: int, unpacked: int) -> None:
-    if unpacked > max(_FREE_BYTES, MOST_EXPANSION * packed):
-        raise InputError(
-            f"{name} unpacks to over {_FREE_BYTES // 10**6} MB in memory and over {MOST_EXPANSION} "
-            "times its size, which real text does not. If it is sound, unpack it or save it as "
-            "plain CSV."
-        )
-
-
-def too_long(where: str, advice: str) -> InputError:
-    return InputError(
-        f"{where}: a cell or line is over the limit of {MOST_CELL_CHARACTERS:,} characters. "
-        f"{advice}."
-    )
-
-
-def announce_columns(columns: dict[str, Sequence[str]]) -> None:
-    """Say which columns serve for what."""
-    parts = [
-        f"the {role} from column{'s' * (len(names) > 1)} {' + '.join(map(repr, names))}"
-        for role, names in columns.items()
-    ]
-    notice(f"Reading {', and '.join(parts)}")

@@ -1,40 +1,37 @@
-"""Write the input's rows with new fields in front, as JSON Lines, CSV or Parquet."""
+"""Write a table's rows with fields added, as JSON Lines, CSV or Parquet."""
 
-import csv
-import io
-import json
-import re
+import pickle
 import sys
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from itertools import chain, repeat
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
 
-import orjson
+import pyarrow
 
-from larm.errors import InputError
-from larm.files import UNPRINTABLE, naming_errors
-from larm.tables.chunks import open_packed
-from larm.tables.columns import CARRIED, NUMBER, Cells
-from larm.tables.table import Record, Table, format_suffix
+from larm.errors import InputError, warn
+from larm.files import UNPRINTABLE, PathLike, atomic_write, is_url, naming_errors
+from larm.tables import printing
+from larm.tables.batches import Batch, Columnar, Records
+from larm.tables.columns import CARRIED
+from larm.tables.decoding import compressing
+from larm.tables.json_records import JsonLines
+from larm.tables.table import Source, Table, check_width, format_suffix, names_in
 
-Fields: TypeAlias = dict[str, Sequence[Any]]  # a value for each row, by name
-Write: TypeAlias = Callable[[Fields, Sequence[Cells]], None]
+# Takes a batch, and for each added field an array or a list with a value for each row.
+Write: TypeAlias = Callable[[Batch, Mapping[str, Any]], None]
+_WriteArrow: TypeAlias = Callable[[Batch, Any], None]
 
 _SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
-_BETWEEN_LABELS = "|"
-_CR = ord("\r")  # A number is found faster than bytes.
-_FORMULA = re.compile(r"[\t\r]|\s*[-=+@＝＋－＠]")
-# These end a line to some readers of lines. In JSON, a raw CR can only be space between values.
-_LINE_BREAKS = {c.encode(): b"\\u%04x" % ord(c) for c in "\x85\u2028\u2029"} | {b"\r": b" "}
-_PIECE_BYTES = 1 << 18  # A buffer that fits in the CPU's cache is quicker to fill.
+_LONGEST_TYPE = 20_000  # characters; objects whose keys are data would make a column of each
+_UNFIT = (pyarrow.ArrowException, OverflowError, ValueError, TypeError)
 
 
-def output_format(path: Path | None) -> str:
-    if path is None or (path.exists() and not path.is_file()):
+def output_format(path: PathLike | None) -> str:
+    if path is None or (Path(path).exists() and not Path(path).is_file()):
         return ".jsonl"
-    if (suffix := format_suffix(path)) not in _SUFFIXES:
+    if (suffix := format_suffix(str(path))) not in _SUFFIXES:
         raise InputError(
             f"{path} must end in .jsonl, .csv, .tsv or .parquet, which sets its format"
         )
@@ -42,150 +39,208 @@ def output_format(path: Path | None) -> str:
 
 
 @contextmanager
-def open_output(path: Path | None, table: Table, added: Iterable[str]) -> Iterator[Write]:
-    """Standard output, or a file that appears whole or not at all."""
-    suffix, carrier = output_format(path), _Carrier(table, added)
+def open_output(path: PathLike | None, table: Table, added: Any) -> Iterator[Write]:
+    """Standard output, or a file that appears whole or not at all.
+
+    The fields of the Arrow schema `added` come first, and keep their names.
+    """
+    suffix, names = output_format(path), _Names(table, added.names)
     with ExitStack() as stack:
         stack.enter_context(naming_errors(path or "standard output"))
-        file: Any = stack.enter_context(open_packed(path)) if path else sys.stdout.buffer
-        if path and suffix == ".parquet":
-            from larm.tables.parquet_writer import parquet_writer
-
-            types = {carrier.names()[name]: kind for name, kind in table.arrow_types.items()}
-            classes = {carrier.names()[name]: own for name, own in table.class_names.items()}
-            folder = path.absolute().parent
-            write = stack.enter_context(parquet_writer(file, types, classes, _as_text, folder))
-            yield lambda fields, rows: write(fields | carrier.columns(rows))
+        file = stack.enter_context(atomic_write(path)) if path else sys.stdout.buffer
+        file = stack.enter_context(compressing(file, str(path)))
+        if suffix == ".parquet":
+            folder = None if is_url(str(path)) else Path(str(path)).absolute().parent
+            write = stack.enter_context(_parquet_writer(file, table, added, names, folder))
         elif suffix in (".csv", ".tsv"):
-            write = _csv_writer(file, "," if suffix == ".csv" else "\t")
-            yield lambda fields, rows: write(_flattened(fields) | carrier.columns(rows))
+            write = _csv_writer(file, table, added, names, "," if suffix == ".csv" else "\t")
         else:
-            yield lambda fields, rows: _write_json_lines(file, fields, rows, carrier.names())
+            write = _json_writer(file, names, is_watched=not path or not Path(path).suffix)
+        yield lambda batch, fields: write(batch, _as_arrow(fields, added)) if len(batch) else None
 
 
-class _Carrier:
-    """The new fields always have the same names, so an input column of one of them yields."""
-
-    def __init__(self, table: Table, added: Iterable[str]) -> None:
-        self._table, self._names = table, dict[str, str]()
-        self._added, self._given = {name.casefold() for name in added}, set[str]()
-
-    def names(self) -> dict[str, str]:
-        """Each column's name in the output."""
-        for name in self._table.columns[len(self._names) :]:
-            new = name
-            while (
-                new.casefold() in self._added
-                or new in self._given
-                or (new != name and new in self._table.columns)
-            ):
-                new = CARRIED + new
-            self._names[name] = new
-            self._given.add(new)
-        return self._names
-
-    def columns(self, rows: Sequence[Cells]) -> Fields:
-        cells = chain(zip(*rows, strict=True), repeat(()))
-        return dict(zip(self.names().values(), cells, strict=False))
+def write_columns(path: PathLike, columns: Mapping[str, Sequence[Any]]) -> None:
+    records = [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
+    table = Table(Source(str(path)), iter([]), [*columns])
+    with open_output(path, table, pyarrow.schema([])) as write:
+        write(Records(str(path), "row", range(len(records)), records), {})
 
 
-def _write_json_lines(
-    file: BinaryIO, fields: Fields, rows: Sequence[Cells], names: dict[str, str]
-) -> None:
-    renamed = {name for name, new in names.items() if name != new}
-    keys = [*fields, *names.values()]
-    content = bytearray()  # Each of orjson's results holds a large buffer, so none is kept.
-    for values, cells in zip(zip(*fields.values(), strict=True), rows, strict=True):
-        if len(content) > _PIECE_BYTES:
-            _empty_into(file, content)
-        if type(cells) is not Record:
-            record = dict(zip(keys, (*values, *cells)))  # noqa: B905 (a keyword slows each row)
-        elif cells.line and cells.fields and renamed.isdisjoint(cells.fields):
-            line = _on_one_line(cells.line)
-            content += _on_one_line(_as_json(dict(zip(keys, values, strict=False))))
-            content[-1:] = b","
-            content += memoryview(line)[line.index(b"{") + 1 : line.rindex(b"}") + 1]
-            content += b"\n"
-            continue
+class _Names(dict[str, str]):
+    """Each input column's name in the output: one that has an added field's name yields."""
+
+    def __init__(self, table: Table, added: list[str]) -> None:
+        self._added, self._taken = {name.casefold() for name in added}, {*table.columns}
+        self._given = set[str]()
+        for name in table.columns:
+            self.__missing__(name)
+
+    def __missing__(self, name: str) -> str:
+        new = name
+        while new.casefold() in self._added or new in self._given or (name != new in self._taken):
+            new = CARRIED + new
+        self[name] = new
+        self._given.add(new)
+        return new
+
+
+def _as_arrow(fields: Mapping[str, Any], schema: Any) -> Any:
+    def array(values: Any, kind: Any) -> Any:
+        if pyarrow.types.is_struct(kind):
+            return pyarrow.StructArray.from_arrays([*values.T], fields=[*kind])
+        if pyarrow.types.is_fixed_size_list(kind):
+            items = array(values.ravel(), kind.value_type)
+            return pyarrow.FixedSizeListArray.from_arrays(items, type=kind)
+        try:
+            return pyarrow.array(values, kind)
+        except _UNFIT:  # Labels beyond 64 bits are declared as strings.
+            return pyarrow.array([printing.as_text(value) for value in values], kind)
+
+    arrays = [*map(array, fields.values(), schema.types)]
+    return pyarrow.RecordBatch.from_arrays(arrays, schema=schema)
+
+
+def _json_writer(file: BinaryIO, names: _Names, is_watched: bool) -> _WriteArrow:
+    def write(batch: Batch, added: Any) -> None:
+        keys, columns = added.schema.names, added.columns
+        if isinstance(batch, Columnar):
+            keys = [*keys, *map(names.__getitem__, batch.arrow.schema.names)]
+            content = printing.json_lines(keys, [*columns, *batch.arrow.columns])
         else:
-            record = dict(zip(keys, values, strict=False))
-            record |= {names[name]: value for name, value in cells.fields.items()}
-        content += _on_one_line(_as_json(record))
-        content += b"\n"
-    _empty_into(file, content)
-    file.flush()  # A pipe's reader may be waiting.
-
-
-def _empty_into(file: BinaryIO, content: bytearray) -> None:
-    if file.isatty():
-        lines = content.decode().replace("\t", " ").split("\n")
-        escaped = (UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", line) for line in lines)
-        content[:] = "\n".join(escaped).encode()
-    file.write(content)
-    content.clear()
-
-
-def _on_one_line(line: bytes) -> bytes:
-    if _CR in line or not line.isascii():
-        for raw, escaped in _LINE_BREAKS.items():
-            first = line.find(raw[-1])  # Looking for one byte is far quicker.
-            if first >= 0 and line.find(raw, max(0, first - 2), line.rfind(raw[-1]) + 1) >= 0:
-                line = line.replace(raw, escaped)
-    return line
-
-
-def _as_json(value: Any) -> bytes:
-    try:
-        return orjson.dumps(value, str)
-    except orjson.JSONEncodeError:  # A lone surrogate, or a huge integer. JSON has no NaN.
-        finite = json.loads(json.dumps(value, default=str), parse_constant=lambda _: None)
-        return json.dumps(finite).encode()
-
-
-def _as_text(value: Any) -> str | None:
-    if isinstance(value, dict | list):
-        return _as_json(value).decode()
-    return None if value is None else str(value).encode(errors="backslashreplace").decode()
-
-
-def _flattened(fields: Fields) -> Fields:
-    """A list or an object gets a column for each item, named by its path. A tuple is joined."""
-    flat: Fields = {}
-    for name, values in fields.items():
-        if values and isinstance(first := values[0], dict | list):
-            keys = first if isinstance(first, dict) else range(len(first))
-            flat |= {f"{name}.{key}": [value[key] for value in values] for key in keys}
-        elif values and isinstance(first, tuple):
-            flat[name] = [_BETWEEN_LABELS.join(map(str, value)) for value in values]
-        else:
-            flat[name] = values
-    return flat
-
-
-def _csv_writer(file: BinaryIO, delimiter: str) -> Callable[[Fields], None]:
-    header: list[str] = []
-
-    def write(columns: Fields) -> None:
-        text = io.StringIO()
-        writer = csv.writer(text, delimiter=delimiter)
-        if not header:
-            header.extend(columns)
-            writer.writerow(_inert(header))
-        if late := columns.keys() - header:
-            raise InputError(
-                f"the field {min(late)!r} first appears late in the input: write .jsonl, "
-                "which can hold that"
-            )
-        writer.writerows(zip(*map(_inert, columns.values()), strict=True))
-        file.write(text.getvalue().encode(errors="backslashreplace"))
+            fronts = printing.json_lines(keys, columns).splitlines() or [b"{}"] * len(batch)
+            content = b"".join(map(_spliced, fronts, _own_json(batch, names)))
+        content = printing.on_their_lines(content)
+        if file.isatty():
+            lines = content.decode().replace("\t", " ").split("\n")
+            shown = (UNPRINTABLE.sub(lambda m: f"\\u{ord(m[0]):04x}", line) for line in lines)
+            content = "\n".join(shown).encode()
+        file.write(content)
+        if is_watched:  # A pipe's reader may be waiting.
+            file.flush()
 
     return write
 
 
-def _inert(values: Sequence[Any]) -> Sequence[Any]:
-    """A leading apostrophe makes a spreadsheet show a formula as text. Numbers need none."""
-    types = set(map(type, values))
-    if types <= {int, float}:
-        return values
-    texts = values if types == {str} else [_as_text(value) or "" for value in values]
-    return [f"'{t}" if _FORMULA.match(t) and not NUMBER.fullmatch(t) else t for t in texts]
+def _own_json(batch: Batch, names: _Names) -> list[bytes]:
+    """A line keeps its bytes, unless a key must yield or it is no strict JSON."""
+    renamed = {key for key in names_in(batch.records, batch.file) if names[key] != key}
+    lines, rows = [b""] * len(batch), [*range(len(batch))]
+    if isinstance(batch, JsonLines):
+        lines, records = [*batch.lines], batch.records
+        rows = [row for row in rows if row in batch.loose or not renamed.isdisjoint(records[row])]
+    for row, record in zip(rows, batch.take(rows).exact(), strict=True):
+        lines[row] = printing.as_json({names[key]: value for key, value in record.items()})
+    return lines
+
+
+def _spliced(front: bytes, line: bytes) -> bytes:
+    rest = line.strip()[1:]
+    comma = b"," if len(front) > 2 and b'"' in rest else b""
+    return b"".join((front[:-1], comma, rest, b"\n"))
+
+
+def _columns_of(batch: Batch, order: list[str]) -> list[Any]:
+    """Arrow's arrays, or lists."""
+    is_columnar = isinstance(batch, Columnar)
+    records = [] if is_columnar else batch.exact()
+    own = batch.arrow.schema.names if isinstance(batch, Columnar) else names_in(records, batch.file)
+    if late := {*own}.difference(order):
+        raise InputError(
+            f"the field {min(late)!r} first appears late in the input: write .jsonl, which can "
+            "hold that"
+        )
+    if isinstance(batch, Columnar):
+        return [*map(batch.arrow.column, order)]
+    return [[record.get(name) for record in records] for name in order]
+
+
+def _csv_writer(file: BinaryIO, table: Table, added: Any, names: _Names, mark: str) -> _WriteArrow:
+    def write(batch: Batch, arrow: Any) -> None:
+        columns = [*_flattened(arrow).values(), *_columns_of(batch, table.columns)]
+        file.write(printing.csv_lines(columns, mark))
+
+    none = pyarrow.RecordBatch.from_pylist([], added)
+    header = [*_flattened(none), *map(names.__getitem__, table.columns)]
+    file.write(printing.csv_lines([[name] for name in header], mark))
+    return write
+
+
+def _flattened(arrow: Any) -> dict[str, Any]:
+    """A ranking or an object gets a column for each item, named by its path."""
+    flat = {}
+    for name, column in zip(arrow.schema.names, arrow.columns, strict=True):
+        if pyarrow.types.is_struct(kind := column.type):
+            flat |= {f"{name}.{f.name}": own for f, own in zip(kind, column.flatten(), strict=True)}
+        elif pyarrow.types.is_fixed_size_list(kind):
+            items, size = column.flatten(), kind.list_size
+            flat |= {f"{name}.{at}": items[at::size] for at in range(size)}
+        elif pyarrow.types.is_list(kind):
+            flat[name] = [tuple(labels) for labels in column.to_pylist()]
+        else:
+            flat[name] = column
+    return flat
+
+
+@contextmanager
+def _parquet_writer(
+    file: BinaryIO, table: Table, added: Any, names: _Names, folder: Path | None
+) -> Iterator[_WriteArrow]:
+    """A column keeps its known type, else takes one that fits all its values, else is text.
+
+    Only the last batch settles that, so batches without types wait in a temporary file.
+    """
+    from larm.tables.parquet import write_parquet
+
+    kinds = {f.name: f.type for f in table.schema or ()} or dict.fromkeys(table.columns)
+    changed = set[str]()
+
+    def typed(name: str, values: Any) -> Any:
+        if isinstance(values, list) and kinds[name] == pyarrow.string():
+            if name not in changed and not {str, type(None)}.issuperset(map(type, values)):
+                changed.add(name)
+                warn(f"no type of Parquet fits all of {name!r}, so it is text; .jsonl keeps types")
+            values = [*map(printing.as_text, values)]
+        try:
+            return pyarrow.array(values, kinds[name]) if isinstance(values, list) else values
+        except _UNFIT:
+            raise InputError(f"{name!r} changes its type in the input: write .jsonl") from None
+
+    @contextmanager
+    def writer() -> Iterator[_WriteArrow]:
+        def write_typed(batch: Batch, arrow: Any) -> None:
+            columns = map(typed, kinds, _columns_of(batch, [*kinds]))
+            write(pyarrow.record_batch([*arrow.columns, *columns], schema.names))
+
+        own = table.schema or pyarrow.schema(kinds)
+        schema = pyarrow.schema([*added, *(field.with_name(names[field.name]) for field in own)])
+        with write_parquet(file, schema, table, names) as write:
+            yield write_typed
+
+    def wait(batch: Batch, arrow: Any) -> None:
+        records = batch.exact()
+        for name in names_in(records, batch.file):
+            kinds[name] = _widened(kinds.get(name), [record.get(name) for record in records])
+        check_width(len(kinds), table.name)
+        pickle.dump((Records(batch.file, batch.unit, batch.numbers, records), arrow), waiting)
+
+    if table.schema:
+        with writer() as write_now:
+            yield write_now
+        return
+    with tempfile.TemporaryFile(dir=folder) as waiting:
+        yield wait
+        # Parquet has no object without fields.
+        kinds |= {n: pyarrow.string() for n, k in kinds.items() if not k or "struct<>" in str(k)}
+        size, _ = waiting.tell(), waiting.seek(0)
+        with writer() as write_later:
+            while waiting.tell() < size:
+                write_later(*pickle.load(waiting))
+
+
+def _widened(kind: Any, values: Sequence[Any]) -> Any:
+    with suppress(*_UNFIT):
+        if len(str(pyarrow.infer_type(values))) <= _LONGEST_TYPE:
+            both = kind or pyarrow.null(), pyarrow.array(values).type
+            schemas = [pyarrow.schema({"column": one}) for one in both]
+            return pyarrow.unify_schemas(schemas, promote_options="permissive").types[0]
+    return pyarrow.string()

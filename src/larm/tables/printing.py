@@ -1,0 +1,130 @@
+"""Columns as lines of JSON or CSV. Arrow's kernels do the work, with no Python for each row."""
+
+import json
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import orjson
+import pyarrow
+import pyarrow.compute as kernels
+
+from larm.tables.batches import as_list, split_into_strings
+from larm.tables.columns import NUMBER
+
+_BETWEEN_LABELS = "|"
+_FORMULA = r"^([\t\r]|[\s\p{Z}]*[-=+@＝＋－＠])"
+# These end a line to some readers of lines. In JSON, a raw CR can only be space between values.
+_LINE_BREAKS = {c.encode(): b"\\u%04x" % ord(c) for c in "\x85\u2028\u2029"}
+
+
+def as_json(value: Any) -> bytes:
+    try:
+        return orjson.dumps(value, _printed)
+    except orjson.JSONEncodeError:  # A lone surrogate, or a huge integer.
+        return json.dumps(value, default=_printed, separators=(",", ":")).encode()
+
+
+def as_text(value: Any) -> str | None:
+    """A tuple is a text's labels."""
+    if isinstance(value, tuple):
+        value = _BETWEEN_LABELS.join(map(str, value))
+    if isinstance(value, dict | list):
+        return as_json(value).decode()
+    return None if value is None else _printed(value).encode(errors="backslashreplace").decode()
+
+
+def _printed(value: Any) -> str:
+    return value.decode(errors="backslashreplace") if isinstance(value, bytes) else str(value)
+
+
+def json_lines(keys: Sequence[str], columns: Sequence[Any]) -> bytes:
+    return _content(_joined([*_members(keys, columns), "\n"])) if columns else b""
+
+
+def on_their_lines(content: bytes) -> bytes:
+    if not content.isascii():
+        for raw, escaped in _LINE_BREAKS.items():
+            content = content.replace(raw, escaped) if raw[-1] in content else content
+    return content.replace(b"\r", b" ") if b"\r" in content else content
+
+
+def _members(keys: Sequence[str], columns: Sequence[Any]) -> list[Any]:
+    pieces: list[Any] = []
+    for key, column in zip(keys, columns, strict=True):
+        pieces += [f"{',' if pieces else '{'}{as_json(key).decode()}:", *_json_pieces(column)]
+    return [*pieces, "}"]
+
+
+def _json_pieces(column: Any) -> list[Any]:
+    """Arrays and constants, which give each cell's JSON when they are joined."""
+    kind, types = column.type, pyarrow.types
+    if types.is_string(kind):
+        pieces = ['"', _escaped(column), '"']
+    elif types.is_integer(kind) or types.is_boolean(kind):
+        pieces = [column.cast(pyarrow.string())]
+    elif types.is_float64(kind):
+        numbers = np.ascontiguousarray(column.to_numpy(zero_copy_only=False))
+        printed = orjson.dumps(numbers, option=orjson.OPT_SERIALIZE_NUMPY)
+        pieces = [split_into_strings(printed[1:-1] + b"," * bool(len(column)), b",")]
+    elif types.is_struct(kind) and kind.num_fields:
+        pieces = _members([field.name for field in kind], column.flatten())
+    elif types.is_list(kind) or types.is_fixed_size_list(kind):
+        ends = kernels.list_value_length(column).fill_null(0).to_numpy().cumsum()
+        items = _joined(_json_pieces(column.flatten()))
+        lists = pyarrow.ListArray.from_arrays(np.append(0, ends).astype(np.int32), items)
+        pieces = ["[", kernels.binary_join(lists, ","), "]"]
+    else:
+        return [pyarrow.array([as_json(cell) for cell in as_list(column)], pyarrow.string())]
+    if column.null_count:
+        return [kernels.if_else(column.is_valid(), _joined(pieces), "null")]
+    return pieces
+
+
+def _escaped(column: Any) -> Any:
+    codes = np.frombuffer(content := _content(column), np.uint8)
+    odd = [c for c in '\\"' if ord(c) in content] + [*map(chr, np.unique(codes[codes < 32]))]
+    for character in odd:
+        column = kernels.replace_substring(column, character, json.dumps(character)[1:-1])
+    return column
+
+
+def csv_lines(columns: Sequence[Any], delimiter: str) -> bytes:
+    """A column is an Arrow array or a list."""
+    pieces = [piece for column in columns for piece in (_csv_cells(column, delimiter), delimiter)]
+    return _content(_joined([*pieces[:-1], "\r\n"]))
+
+
+def _csv_cells(column: Any, delimiter: str) -> Any:
+    """A leading apostrophe makes a spreadsheet show a formula as text. Numbers need none."""
+    kind = getattr(column, "type", pyarrow.null())
+    if pyarrow.types.is_integer(kind) or pyarrow.types.is_float64(kind):
+        printed = _joined(_json_pieces(column))
+        return kernels.if_else(kernels.equal(printed, "null"), "", printed)
+    if not pyarrow.types.is_string(kind):
+        column = pyarrow.array([as_text(cell) for cell in as_list(column)], pyarrow.string())
+    column = column.fill_null("")
+    if (is_formula := kernels.match_substring_regex(column, _FORMULA)).true_count:
+        is_number = kernels.match_substring_regex(column, f"^({NUMBER.pattern})$")
+        inert = _joined(["'", column])
+        column = kernels.if_else(kernels.and_not(is_formula, is_number), inert, column)
+    if (needs_quotes := kernels.match_substring_regex(column, f'[{delimiter}"\r\n]')).true_count:
+        quoted = _joined(['"', kernels.replace_substring(column, '"', '""'), '"'])
+        column = kernels.if_else(needs_quotes, quoted, column)
+    return column
+
+
+def _joined(pieces: list[Any]) -> Any:
+    merged: list[Any] = []
+    for piece in pieces:
+        is_run = merged and isinstance(piece, str) and isinstance(merged[-1], str)
+        merged.append(merged.pop() + piece if is_run else piece)
+    return kernels.binary_join_element_wise(*merged, "") if len(merged) > 1 else merged[0]
+
+
+def _content(strings: Any) -> bytes:
+    _, offsets, content = strings.buffers()
+    if not len(strings) or content is None:
+        return b""
+    start, end = np.frombuffer(offsets, np.int32)[[strings.offset, strings.offset + len(strings)]]
+    return bytes(memoryview(content)[start:end])
