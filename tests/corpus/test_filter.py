@@ -16,6 +16,7 @@ from fasttext_models import lines, trained
 from helpers import LARM, assert_refused
 from scipy.stats import spearmanr
 from serving import wait_until
+from shards import NAMES, SPORTS, files, ids, read, records, times, write
 from xopen import xopen
 
 from larm.corpus import sampling
@@ -23,91 +24,7 @@ from larm.engine.decisions import Keep
 from larm.engine.loop import Trace
 from larm.engine.thresholds import first_stops
 from larm.model.criterion import Criterion
-from larm.tables import batches
 from larm.tables.folder import JOURNAL
-
-SPORTS = "The striker scored twice in the cup final, said the coach after the match"
-NAMES = ["a.jsonl", "b.jsonl.gz", "deep/c.jsonl.zst", "deep/d.json.bz2", "e.jsonl.xz", "f.parquet"]
-
-
-def write(path, records):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    if path.suffix == ".parquet":
-        pq.write_table(pa.Table.from_pylist(records), path, row_group_size=25)
-    else:
-        with xopen(path, "w", threads=0) as file:
-            file.writelines(json.dumps(record) + "\n" for record in records)
-    return path
-
-
-def read(path):
-    if path.suffix == ".parquet":
-        return pq.read_table(path).to_pylist()
-    with xopen(path, threads=0) as file:
-        return [*map(json.loads, file)]
-
-
-def files(folder):
-    paths = (path for path in sorted(folder.rglob("*")) if JOURNAL not in path.parts)
-    return {p.relative_to(folder).as_posix(): p.read_bytes() for p in paths if p.is_file()}
-
-
-def records(folder):
-    return [record for name in files(folder) for record in read(folder / name)]
-
-
-def ids(folder):
-    return sorted(record["id"] for record in records(folder))
-
-
-def times(folder):
-    return {name: (folder / name).stat().st_mtime_ns for name in files(folder)}
-
-
-@pytest.fixture(autouse=True)
-def small_batches(monkeypatch):
-    monkeypatch.setattr(batches, "BATCH_BYTES", 30_000)
-
-
-@pytest.fixture(scope="module")
-def texts(test):
-    return test.texts[:300]
-
-
-@pytest.fixture(scope="module")
-def whole(model, texts):
-    return model.classify(texts, 0)
-
-
-@pytest.fixture(scope="module")
-def original(tmp_path_factory, texts):
-    folder = tmp_path_factory.mktemp("corpus")
-    for at, name in enumerate(NAMES):
-        write(folder / name, [{"id": n, "text": texts[n]} for n in range(at, 300, len(NAMES))])
-    (folder / "_SUCCESS").touch()
-    return folder
-
-
-@pytest.fixture
-def raw(original, tmp_path):
-    return Path(shutil.copytree(original, tmp_path / "raw"))
-
-
-@pytest.fixture
-def out(tmp_path):
-    return tmp_path / "out"
-
-
-@pytest.fixture
-def run(cli, news, out):
-    def run(*arguments, to=out, keep="sports", model=news / "news.larm", code=0):
-        defaults = ["-o", to, *["--keep", keep] * bool(keep), "--json", "--threads", 2]
-        done = cli("filter", model, *defaults, *arguments)
-        assert done.returncode == code, done.stderr
-        done.summary = json.loads(done.stdout or "null")
-        return done
-
-    return run
 
 
 def test_shards_keep_name_and_format_and_get_whole_texts_scores(run, raw, out, whole, texts):

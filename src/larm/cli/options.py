@@ -15,7 +15,7 @@ from larm.tables.table import Source
 
 # A name that may be a URL is a string: a Path would lose a slash of it.
 ModelPath = Annotated[str, Argument(metavar="MODEL", help="A model's file or URL.")]
-ModelOutput = Annotated[Path, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
+ModelOutput = Annotated[str, Option("--output", "-o", metavar="MODEL", help="The file to write.")]
 RowsOutput = Annotated[
     str | None,
     Option(
