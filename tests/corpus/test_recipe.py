@@ -110,7 +110,7 @@ def test_a_score_is_cut_on_its_own_scale(run, news, grades, raw, out, texts, fla
 
 def test_a_nested_field_leaves_a_records_bytes(run, tmp_path, out):
     forms = {
-        '"a": {"b": {"x": "}"} , "c": [{"b": 1}]}': '"a": {"b": {"x": "}","s":%s} , "c": [{"b": 1}]}',
+        '"a": {"b": {"x": "}"} ,"c":[{"b":1}]}': '"a": {"b": {"x": "}","s":%s} ,"c":[{"b":1}]}',
         '"z": {"a": 1.10}, "\\u0061": { }': '"z": {"a": 1.10}, "\\u0061": { "b":{"s":%s}}',
         '"a": null': '"a":{"b":{"s":%s}}',
         '"n": "\\"a\\": {"': '"n": "\\"a\\": {","a":{"b":{"s":%s}}',

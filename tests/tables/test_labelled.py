@@ -182,7 +182,7 @@ def test_a_wholly_empty_text_column_is_refused(saved, told):
 @pytest.mark.parametrize("given", [["examples/good", "examples/other/"], ["examples"]])
 def test_folders_of_shards_are_classes(cli, tmp_path, monkeypatch, given):
     monkeypatch.chdir(tmp_path)
-    good = [{"url": f"https://a/{at}", "text": f"{BODY} {at}"} for at in range(30)]
+    good = [{"id": at, "text": f"{BODY} {at}"} for at in range(30)]
     for name in "0.jsonl.gz", "1.parquet":
         write(tmp_path / "examples" / "good" / name, good)
     write(tmp_path / "examples/other/deep/0.json.zst", [{"content": text} for text in TEXTS])

@@ -14,6 +14,7 @@ from larm.tables.table import Table, is_blank
 
 _MADE_INERT = ("'-", "'+", "'=", "'@")  # how labels start that predict kept from being formulas
 _ESCAPES = {r"\n": "\n", r"\r\n": "\n", r"\t": "\t", "tab": "\t"}
+_RANGE = re.compile(r"\[-?[\d.]+, ?-?[\d.]+\]")  # no list, if all are like it
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 
 
@@ -39,6 +40,9 @@ class LabelReader:
         self._class_names = table.class_names.get(names[0]) if len(names) == 1 else None
         self._renamed: dict[Any, Label] = {}
         if len(names) == 1:
+            printed = {n for n in chooser.profile(names[0]).distinct if printed_list(n) is not None}
+            if all(map(_RANGE.fullmatch, printed)) and [1, 0] not in map(printed_list, printed):
+                self._classes |= printed
             sample = [*map(self._opened, chooser.cells(names[0]))]
             lists = [cell for cell in sample if isinstance(cell, list)]
             self._is_many_hot = (
@@ -138,7 +142,8 @@ class ScoreReader:
         sure = "".join(
             c for c in cells if NUMBER.fullmatch(c) and not _MAY_BE_THOUSANDS.fullmatch(c)
         )
-        self._marks = {*sure} & {".", ","} or {"," if table.delimiter == ";" else "."}
+        is_european = table.delimiter == ";" and not all("." in cell for cell in cells if cell)
+        self._marks = {*sure} & {".", ","} or {"," if is_european else "."}
 
     def read(self, batch: Batch) -> list[Any]:
         scores = list[float | None]()
