@@ -163,10 +163,10 @@ class _FastText:
     def _predict_one(
         self, request: Request, text: str, k: int, threshold: float
     ) -> tuple[tuple[str, ...], Floats]:
-        outcomes, reported = request.contents.runner.read_one(text, request.rule)
+        outcome, reported = request.contents.runner.read_one(text, request.rule)
         best = self._best(reported, k, threshold)
         size = best.item(-1)
-        if outcomes.item(REASON) == NO_EVIDENCE:
+        if outcome[REASON] == NO_EVIDENCE:
             size *= self._answers_without_evidence and request is self._request
         if size == 1:  # Slices are quicker than lists of positions.
             first = best.item(0)

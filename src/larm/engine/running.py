@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from larm.arrays import Floats, Ints, Tensors, prefixed, take, under
+from larm.arrays import Floats, Tensors, prefixed, take, under
 from larm.engine.decisions import BestClass
 from larm.engine.loop import NO_TRACE, Readings, Trace, new_job, new_readings
 from larm.engine.probabilities import new_link
@@ -27,8 +27,8 @@ class Runner:
         self._idle_states: list[Any] = []
         self._idle_lanes: list[Lane] = []
 
-    def read_one(self, text: str, rule: Rule) -> tuple[Ints, Floats]:
-        """Its outcome and probabilities. Setting up a batch outlasts ten short texts."""
+    def read_one(self, text: str, rule: Rule) -> tuple[list[int], Floats]:
+        """Its outcome, and its probabilities as one row. A batch's set-up outlasts ten texts."""
         try:
             lane = self._idle_lanes.pop()
         except IndexError:
@@ -36,7 +36,7 @@ class Runner:
         if lane.rule is not rule:
             lane.follow(rule)
         lane.read(text, True)
-        found = lane.readings.outcomes.copy(), lane.readings.probabilities.copy()
+        found = lane.outcome.tolist(), lane.probabilities.copy()
         self._idle_lanes.append(lane)
         return found
 
@@ -88,6 +88,7 @@ class Lane:
         self._reader, self._state = reader, state
         self._spans = np.empty((1, 3), np.int64)
         self.readings = new_readings(1, len(rule.marked), probabilities=True, scores=True)
+        self.outcome, self.probabilities = self.readings.outcomes[0], self.readings.probabilities
         self._job = new_job(self._spans, reader.pace, rule, self.readings, NO_TRACE, 1)
         self.follow(rule)
         self._locate = unchecked(locate_strings, 0, self._spans)

@@ -1,7 +1,7 @@
 """The score that a text is ranked by, and the cut that keeps it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, NamedTuple, Self
 
@@ -57,6 +57,9 @@ class Criterion:
             raise InputError("keep is empty: name a label, or leave it out")
         positions = set(map(LabelMatcher(contents.classes.tolist()).require, labels))
         return cls(contents, tuple(sorted(positions)), min_score, max_score)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(self)}  # not the requests
 
     def scores(self, texts: Any, threads: int | None = None) -> Floats:
         """From whole texts. A text without a known word gets the score of the model's priors."""

@@ -111,7 +111,8 @@ class Explainer:
     def __init__(self, request: Request, text: str, top_k: int | None = None) -> None:
         self._contents, self._text = request.contents, text
         classes, decision = request.contents.classes, request.contents.decision
-        outcomes, probabilities = request.contents.runner.read_one(text, request.rule)
+        outcome, probabilities = request.contents.runner.read_one(text, request.rule)
+        outcomes = np.array([outcome])
         self.verdicts = Verdicts(classes, decision, outcomes, probabilities)
         verdict = self.verdicts[0]
         ranked = best_first(probabilities, outcomes[:, CHOICE], len(classes))[0]

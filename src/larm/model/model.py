@@ -65,6 +65,8 @@ class Model:
         """
         if self._refuses_labels:
             self.contents.decision.require("labels")
+        if tolerance is None and precision is None:
+            return self._usual.classify(texts, threads)
         return self._request(tolerance, precision).classify(texts, threads)
 
     def scores(self, texts: Iterable[str], keep: Any = None) -> Floats:
@@ -128,8 +130,6 @@ class Model:
 
     def _request(self, tolerance: float | None, precision: float | None = None) -> Request:
         """Checking a request takes longer than reading a short text."""
-        if tolerance is None and precision is None:
-            return self._usual
         is_plain = {type(tolerance), type(precision)} <= _PLAIN
         if not (request := is_plain and self._requests.get((tolerance, precision))):
             request = Request(self.contents, tolerance, precision)

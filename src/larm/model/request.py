@@ -8,7 +8,7 @@ from larm.engine.loop import CONFIDENCE
 from larm.engine.rule import NO_LIMIT
 from larm.errors import warn
 from larm.model.contents import Contents
-from larm.model.verdicts import Deferred, Verdicts
+from larm.model.verdicts import Deferred, OneVerdict, Verdicts
 from larm.tasks import thread_count
 from larm.text.texts import Texts, as_texts
 
@@ -44,6 +44,8 @@ class Request:
         rule = calibration.rule(tolerance, precision)
         self.rule = rule.never_stopping()._replace(most_words=most_words) if whole else rule
         self._finishes = self.rule.may_stop and not is_named
+        self._about = contents.classes, self._decision, self._read_whole if self._finishes else None
+        self._read_one = contents.runner.read_one
         # Why it cannot do as asked. Of the model's own tolerance, training has warned.
         self.caveat = calibration.why_whole(tolerance) if is_named else None
         if precision is not None:
@@ -64,9 +66,7 @@ class Request:
     def classify(self, texts: Any, threads: int | None = None) -> Verdicts:
         is_one = type(texts) is list and len(texts) == 1 and (threads is None or threads == 1)
         if is_one and isinstance(text := texts[0], str):
-            whole = Deferred([text], self._whole.classify) if self._finishes else None
-            outcomes, probabilities = self.contents.runner.read_one(text, self.rule)
-            return Verdicts(self.contents.classes, self._decision, outcomes, probabilities, whole)
+            return OneVerdict(self._about, text, self._read_one(text, self.rule))
         texts, classes = as_texts(texts), len(self.contents.classes)
         is_small = classes <= _FEW_CLASSES or classes * len(texts) <= _MOST_PROBABILITIES
         return self._read(texts, thread_count(threads), holds_probabilities=is_small)
@@ -75,6 +75,9 @@ class Request:
     def _whole(self) -> "Request":
         return Request(self.contents, whole=True)
 
+    def _read_whole(self, texts: Any, threads: int | None = None) -> Verdicts:
+        return self._whole.classify(texts, threads)
+
     def _read(self, texts: Texts, threads: int, holds_probabilities: bool = True) -> Verdicts:
         out = self.contents.runner.read(
             texts, self.rule, threads, probabilities=holds_probabilities
@@ -82,7 +85,7 @@ class Request:
         again = Deferred(texts, partial(self._read, threads=threads))
         whole = None
         if self._finishes:
-            whole = Deferred(texts, partial(self._whole.classify, threads=threads))
+            whole = Deferred(texts, partial(self._read_whole, threads=threads))
         at_stop = out.probabilities if holds_probabilities else again
         confidences = out.measures[:, CONFIDENCE].copy()
         return Verdicts(

@@ -1,8 +1,9 @@
 """What a model says about a text, and about a batch."""
 
+import operator
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from numbers import Integral
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args, overload
 
@@ -27,6 +28,7 @@ class _Fields:
 
 
 _fields_of: Callable[[Any], dict[str, Any]] = vars(_Fields)["__dict__"].__get__
+_set_fields: Callable[[Any, dict[str, Any]], None] = vars(_Fields)["__dict__"].__set__
 
 
 @dataclass(frozen=True)
@@ -46,9 +48,10 @@ class Verdict(_Fields):
         @property
         def __dict__(self) -> dict[str, Any]:
             held = _fields_of(self)
-            if finish := held.get("_finish"):
-                held["probabilities"] = tuple(finish().tolist())
-                held.pop("_finish", None)
+            if source := held.get("_source"):
+                verdicts, row = source
+                held["probabilities"] = tuple(verdicts._probabilities_at(row).tolist())
+                held.pop("_source", None)
             return held
 
         def __getattr__(self, name: str) -> tuple[float, ...]:
@@ -65,25 +68,26 @@ def new_verdict(
     decision: Decision,
     outcome: list[int],
     at_stop: Floats,
-    finish: Callable[[], Floats] | None = None,
+    source: tuple["Verdicts", int] | None = None,
 ) -> Verdict:
-    """`finish` gives the whole text's probabilities, to stand in place of those at the stop."""
+    """With a source, the probabilities are fetched from that row when they are wanted."""
     choice, words_read, chars_read, reason = outcome
-    label = None if reason == UNSURE else classes.item(choice)
-    verdict = object.__new__(Verdict)  # A frozen class's own constructor takes three times as long.
-    held = _fields_of(verdict)
-    held.update(
-        label=label,
-        confidence=at_stop.item(choice),
-        words_read=words_read,
-        chars_read=chars_read,
-        reason=REASONS[reason],
-        labels=() if label is None else decision.label_set(classes, choice, at_stop),
-    )
-    if finish is None:
-        held["probabilities"] = tuple(at_stop.tolist())
+    if reason == UNSURE:
+        label, labels = None, tuple[Label, ...]()
     else:
-        held["_finish"] = finish
+        label = classes.item(choice)
+        labels = decision.label_set(classes, choice, at_stop) if decision.gives_sets else (label,)
+    fields = {
+        "label": label,
+        "confidence": at_stop.item(choice),
+        "_source" if source else "probabilities": source or tuple(at_stop.ravel().tolist()),
+        "words_read": words_read,
+        "chars_read": chars_read,
+        "reason": REASONS[reason],
+        "labels": labels,
+    }
+    verdict = object.__new__(Verdict)  # A frozen class's own constructor takes five times as long.
+    _set_fields(verdict, fields)
     return verdict
 
 
@@ -109,6 +113,7 @@ class Verdicts(Sequence[Verdict]):
 
     _whole: "Deferred | Verdicts | None" = None
     _confidences: Floats | None = None
+    _asked = 0  # how many single verdicts have fetched their probabilities
 
     def __init__(
         self,
@@ -209,15 +214,15 @@ class Verdicts(Sequence[Verdict]):
             return Verdicts(self._classes, self._decision, self._outcomes[index], *parts)  # type: ignore[arg-type]
         outcome, at_stop = self._outcomes[index].tolist(), self._probabilities
         row = self._only(index)._stopped()[0] if isinstance(at_stop, Deferred) else at_stop[index]
-        finish = None if self._whole is None else lambda: self._only(index).probabilities[0]
-        return new_verdict(self._classes, self._decision, outcome, row, finish)
+        source = None if self._whole is None else (self, index)
+        return new_verdict(self._classes, self._decision, outcome, row, source)
 
     def __iter__(self) -> Iterator[Verdict]:
         for block in blocks(self):
             rows = zip(block._outcomes.tolist(), block._stopped(), strict=True)
             for at, (outcome, row) in enumerate(rows):
-                finish = None if self._whole is None else partial(block._probabilities_at, at)
-                yield new_verdict(self._classes, self._decision, outcome, row, finish)
+                source = None if self._whole is None else (block, at)
+                yield new_verdict(self._classes, self._decision, outcome, row, source)
 
     def __getstate__(self) -> dict[str, Any]:
         self._stopped(), self._finished()  # The texts stay behind.
@@ -240,7 +245,47 @@ class Verdicts(Sequence[Verdict]):
         return self[index : index + 1 or None]
 
     def _probabilities_at(self, index: int) -> Floats:
-        return self.probabilities[index]  # type: ignore[no-any-return]
+        """One text is read alone. Whoever asks for a second is likely to ask for all."""
+        self._asked += 1
+        is_alone = self._asked == 1 or len(self) * len(self._classes) > _PROBABILITIES_AT_ONCE
+        row: Floats = self._only(index).probabilities[0] if is_alone else self.probabilities[index]
+        return row
+
+
+class OneVerdict(Verdicts):
+    """A batch of one text. It makes arrays only if they are wanted, for each outlasts reading."""
+
+    _labels = None
+
+    def __init__(
+        self,
+        about: tuple[Array, Decision, Callable[[Any], Verdicts] | None],  # the last reads whole
+        text: str,
+        reading: tuple[list[int], Floats],
+    ) -> None:
+        self._classes, self._decision, self._read_whole = about
+        self._text, (self._outcome, self._probabilities) = text, reading
+
+    @cached_property
+    def _outcomes(self) -> Ints:  # type: ignore[override]
+        return np.array([self._outcome])
+
+    @cached_property
+    def _whole(self) -> Deferred | None:  # type: ignore[override]
+        return self._read_whole and Deferred([self._text], self._read_whole)
+
+    def __len__(self) -> int:
+        return 1
+
+    def __getitem__(self, index: Any) -> Any:
+        if type(index) is not int or index:
+            return super().__getitem__(index)
+        at_stop: Any = self._probabilities
+        at_stop = at_stop[0] if self._decision.gives_sets else at_stop
+        return new_verdict(self._classes, self._decision, self._outcome, at_stop, (self, 0))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return operator.getitem, (self[:], slice(None))
 
 
 def blocks(verdicts: Verdicts) -> Iterator[Verdicts]:

@@ -35,6 +35,7 @@ class Decision(ABC):
     name: ClassVar[str]  # in the model file
     kind: ClassVar[int] = BEST_CLASS  # in compiled code
     target: ClassVar[Target] = "label"  # what a text's true answer is, and the field that gives it
+    gives_sets: ClassVar[bool] = False  # whether `label_set` may differ from the best label
     tolerances: ClassVar[Floats] = _TOLERANCES
     # The probabilities are also fitted after so many words: streams are peeked at.
     openings: ClassVar[tuple[int, ...]] = (4,)

@@ -49,6 +49,7 @@ class Keep(_KeepOrDrop):
 
     name = "keep"
     kind = KEEP
+    gives_sets = True
 
     def rule(self, link: Link) -> Rule:
         cutoff = -1.0 if self.min_score is None else float(self.min_score)

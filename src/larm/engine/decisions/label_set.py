@@ -23,6 +23,7 @@ class LabelSet(Decision):
     name = "label_set"
     kind = LABEL_SET
     target = "labels"
+    gives_sets = True
     refusals = {"precision": "it gives several labels to a text. Cut its probabilities instead"}
     fields = *Decision.fields, "labels"
     measures = {
