@@ -12,18 +12,20 @@ from larm.engine.protocol import Reader
 from larm.engine.rule import NO_LIMIT, Rule
 from larm.native.compiler import unchecked
 from larm.native.memory import locate_strings
+from larm.native.packed import pack
 from larm.tasks import map_in_threads
 from larm.text.texts import Texts
 
 # In units of text. A piece is worth a thread's start, yet short enough to interrupt.
 _SMALLEST_PIECE, _LARGEST_PIECE = 1 << 17, 1 << 20
+_MOST_RULES = 64  # that a lane stays prepared for
 
 
 class Runner:
     """Reads batches for any number of threads, and keeps its states, with their caches."""
 
     def __init__(self, reader: Reader) -> None:
-        self._reader = reader
+        self._reader, self._weights = reader, pack(reader.weights)
         self._idle_states: list[Any] = []
         self._idle_lanes: list[Lane] = []
 
@@ -59,8 +61,8 @@ class Runner:
             try:
                 state = self._idle_states.pop()
             except IndexError:
-                state = reader.new_state(lanes, is_reused=True)
-            reader.loop(reader.weights, state, job)
+                state = pack(reader.new_state(lanes, is_reused=True))
+            reader.loop(self._weights, state, pack(job))
             self._idle_states.append(state)
 
         for _ in map_in_threads(read_piece, _pieces(texts, threads), threads):
@@ -90,19 +92,27 @@ class Lane:
         self.readings = new_readings(1, len(rule.marked), probabilities=True, scores=True)
         self.outcome, self.probabilities = self.readings.outcomes[0], self.readings.probabilities
         self._job = new_job(self._spans, reader.pace, rule, self.readings, NO_TRACE, 1)
+        self._weights, self._packed_state = pack(reader.weights), pack(state)
+        self._jobs: dict[int, tuple[Rule, Any, Any]] = {}
         self.follow(rule)
         self._locate = unchecked(locate_strings, 0, self._spans)
-        self._loop = unchecked(reader.loop, reader.weights, self._state, self._job)
+        self._loop = unchecked(reader.loop, self._weights, self._packed_state, self._final_job)
 
     def follow(self, rule: Rule) -> None:
-        self.rule, self._job = rule, self._job._replace(rule=rule)
-        self._open_job = self._job._replace(is_final=False)
+        if id(rule) not in self._jobs:  # Each entry keeps its rule, and with it that id.
+            if len(self._jobs) == _MOST_RULES:
+                self._jobs.clear()
+            job = self._job._replace(rule=rule)
+            self._jobs[id(rule)] = rule, pack(job), pack(job._replace(is_final=False))
+        self.rule, self._final_job, self._open_job = self._jobs[id(rule)]
 
     def read(self, text: str, is_final: bool) -> None:
         """Fill in `readings`. After a verdict, the next call starts another text."""
         holder = (text,)
         self._locate(id(holder), self._spans)
-        self._loop(self._reader.weights, self._state, self._job if is_final else self._open_job)
+        self._loop(
+            self._weights, self._packed_state, self._final_job if is_final else self._open_job
+        )
 
     def copy(self) -> Self:
         copy = type(self)(self._reader, self.rule, _copied(self._state))

@@ -76,7 +76,11 @@ def new_verdict(
         label, labels = None, tuple[Label, ...]()
     else:
         label = classes.item(choice)
-        labels = decision.label_set(classes, choice, at_stop) if decision.gives_sets else (label,)
+        labels = (
+            decision.label_set(classes, choice, at_stop.ravel())
+            if decision.gives_sets
+            else (label,)
+        )
     fields = {
         "label": label,
         "confidence": at_stop.item(choice),
@@ -274,15 +278,21 @@ class OneVerdict(Verdicts):
     def _whole(self) -> Deferred | None:  # type: ignore[override]
         return self._read_whole and Deferred([self._text], self._read_whole)
 
+    @property
+    def labels(self) -> Array:
+        if self._outcome[REASON] == UNSURE:
+            return super().labels
+        return self._classes[(choice := self._outcome[CHOICE]) : choice + 1].copy()
+
     def __len__(self) -> int:
         return 1
 
     def __getitem__(self, index: Any) -> Any:
         if type(index) is not int or index:
             return super().__getitem__(index)
-        at_stop: Any = self._probabilities
-        at_stop = at_stop[0] if self._decision.gives_sets else at_stop
-        return new_verdict(self._classes, self._decision, self._outcome, at_stop, (self, 0))
+        return new_verdict(
+            self._classes, self._decision, self._outcome, self._probabilities, (self, 0)
+        )  # type: ignore[arg-type]
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (self[:], slice(None))

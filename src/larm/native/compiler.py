@@ -48,11 +48,12 @@ def template(function: Function) -> Function:
 def unchecked(function: Function, *example: Any) -> Function:
     """A kernel without Numba's check of the arguments' types, which outlasts a short text.
 
-    Every call, from anywhere, must pass the types of the first example.
+    Every call must pass the types of the example.
     """
-    if function not in _unchecked:
-        _unchecked[function] = cast(Any, function).compile(tuple(map(numba.typeof, example)))
-    return cast(Function, _unchecked[function])
+    key = function, *map(numba.typeof, example)
+    if key not in _unchecked:
+        _unchecked[key] = cast(Any, function).compile(key[1:])
+    return cast(Function, _unchecked[key])
 
 
 class _ForLinking(compiler.Compiler):  # type: ignore[misc]
