@@ -149,7 +149,7 @@ def is_documented(line, found):
 
 
 def test_the_surface_is_documented():
-    pages = (TESTS.parent / "docs" / f"{name}.md" for name in ("reference", "server", "filter"))
+    pages = (TESTS.parent / "docs" / f"{name}.md" for name in ("reference", "deploy", "filter"))
     found = entries("\n".join(page.read_text("utf-8") for page in pages))
     lines = (TESTS / "surface.txt").read_text().splitlines()
     assert [line for line in lines if not is_documented(line, found)] == []
