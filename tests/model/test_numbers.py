@@ -15,8 +15,13 @@ from larm.model.request import Request
 from larm.text.texts import as_texts
 
 
+def always_stopping(model):
+    calibration = replace(model.contents.calibration, least_saving=0)
+    return larm.Model(replace(model.contents, calibration=calibration))
+
+
 def test_probabilities_are_the_whole_texts_and_the_other_fields_describe_the_stop(any_model, test):
-    texts = test.texts[:60]
+    any_model, texts = always_stopping(any_model), test.texts[:60]
     early, whole = (
         any_model.classify(texts),
         Request(any_model.contents, whole=True).classify(texts),
@@ -42,6 +47,7 @@ def test_a_named_tolerance_gives_the_numbers_at_the_stop(model, test):
 
 
 def test_nothing_is_read_twice_for_a_caller_who_wants_no_numbers(tagger, tags, monkeypatch):
+    tagger = always_stopping(tagger)
     batch, one = tagger.classify(tags.texts), tagger.classify(tags.texts[:1])
     monkeypatch.delattr(Runner, "read")
     monkeypatch.delattr(Runner, "read_one")

@@ -168,8 +168,10 @@ def test_the_command_answers_before_its_input_ends(model, news, test):
     )
 
 
-def test_the_command_refuses_utf_16(news):
-    done = subprocess.run(
-        [*LARM, "stream", news / "news.larm"], input="a".encode("utf-16"), capture_output=True
+def test_the_command_follows_a_byte_order_mark(cli, news):
+    path, text = news / "news.larm", "A late goal for £5"
+    assert (
+        cli("stream", path, stdin=text.encode("utf-16")).stdout
+        == cli("stream", path, stdin=text).stdout
+        != ""
     )
-    assert (done.returncode, b"is UTF-16" in done.stderr) == (2, True)

@@ -1,4 +1,6 @@
-from typing import Any
+from typing import Annotated, Any
+
+from typer import Option
 
 import larm
 from larm.cli import options
@@ -14,7 +16,15 @@ def test(
     model: options.ModelPath,
     data: options.Data,
     text: options.TextColumns = None,
-    label: options.LabelColumn = None,
+    label: Annotated[
+        str | None,
+        Option(
+            "--label",
+            "--score",
+            metavar="COLUMN",
+            help="The column of the labels or scores. Repeatable.",
+        ),
+    ] = None,
     multi_label: options.MultiLabel = None,
     tolerance: options.Tolerance = None,
     precision: options.Precision = None,

@@ -79,6 +79,7 @@ def calibrate(
     classes: Array | None = None,
     recall: Mapping[int, float] | None = None,
     sets_boundary: bool | None = None,
+    slope: float | None = None,
     unlabelled: tuple[Texts, Sequence[HeldOut]] | None = None,
 ) -> Calibration:
     """Without a truth, each whole text's answer is the reference, and the link stays.
@@ -87,6 +88,7 @@ def calibrate(
         classes: Needed for a score, and with `recall`.
         recall: Targets, by position among the classes.
         sets_boundary: False keeps the link's shifts. None fits them if the classes are uneven.
+        slope: The temperature's, if it is not to be fitted.
         unlabelled: Texts that set the stops in place of the others, which only measure them.
     """
     if recall:
@@ -115,7 +117,9 @@ def calibrate(
         return calibration
     rules = [decision.rule(link)._replace(most_words=words) for words in decision.openings]
     rules += [calibration.rule(tolerance) for tolerance in _TYPICAL_TOLERANCES]
-    link = decision.fit_after_stopping(link, partial(sample.scored, rules, _SCORES_TO_FIT_TO))
+    link = decision.fit_after_stopping(
+        link, partial(sample.scored, rules, _SCORES_TO_FIT_TO), slope
+    )
     calibration = replace(calibration, link=link)
     if recall:  # Last, since a lifted class's probabilities are too high on purpose.
         assert classes is not None

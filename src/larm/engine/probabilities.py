@@ -89,7 +89,7 @@ def to_probabilities(
 
 
 def fit_temperature(
-    scores: Floats, evidence: Floats, truth: Floats, weights: Floats
+    scores: Floats, evidence: Floats, truth: Floats, weights: Floats, slope: float | None = None
 ) -> Temperature:
     """Maximise the likelihood of the true classes, whose scores are `truth`."""
     from scipy.optimize import minimize
@@ -120,9 +120,9 @@ def fit_temperature(
         gradient = 2 * pull * [2, 4, 0.5] - (slopes * (weights / likelihood)).sum(axis=1)
         return loss / len(truth), gradient / len(truth)
 
-    bounds = [(-3, 5), (-1, 1), (-12, -1)]
-    level, slope, log_doubt = minimize(cost, usual, jac=True, bounds=bounds).x
-    return Temperature(*np.round([level - slope * centre, slope, np.exp(log_doubt)], 6).tolist())
+    bounds = [(-3, 5), (-1, 1) if slope is None else (slope, slope), (-12, -1)]
+    level, found, log_doubt = minimize(cost, usual, jac=True, bounds=bounds).x
+    return Temperature(*np.round([level - found * centre, found, np.exp(log_doubt)], 6).tolist())
 
 
 def fit_sigmoids(link: Link, scores: Floats, is_true: Bools, weights: Floats) -> Link:

@@ -21,6 +21,7 @@ _SHARE_SPENT = 0.5
 _ERRORS_SPENT = 0.8  # likewise, of those that a precision allows
 CLASS_TOLERANCES = 3  # A class may lose this many tolerances of its recall.
 _FEWEST_TO_GUARD = 10  # texts of a class. One odd text would else hold back all the others.
+_RARE = 0.25  # of an even share of the texts
 _MOST_CANDIDATES = 2000
 
 
@@ -48,7 +49,8 @@ def choose_thresholds(
     """Thresholds (tolerances, classes) under which stops are losses rarely enough.
 
     One threshold bounds the overall loss. Where a class would bear too much of it, the answers
-    that take its texts get a stricter one.
+    that take its texts get a stricter one. So does a rare answer, whose precision a few wrong
+    stops would ruin.
     """
     texts = len(trace.starts) - 1
     labels = np.zeros(texts, np.int64) if labels is None else np.minimum(labels, classes - 1)
@@ -61,13 +63,18 @@ def choose_thresholds(
     low, high = low[matters], high[matters]
     victim, culprit = labels[text[matters]], trace.answers[matters, 0].clip(0, classes - 1)
 
-    losses = np.zeros((classes, len(candidates)), np.int32)
-    np.add.at(losses, (victim, low), 1)
-    np.add.at(losses, (victim, high), -1)
-    losses = losses.cumsum(axis=1)
+    def losses_by(groups: Ints) -> Ints:
+        losses = np.zeros((classes, len(candidates)), np.int32)
+        np.add.at(losses, (groups, low), 1)
+        np.add.at(losses, (groups, high), -1)
+        return losses.cumsum(axis=1)
+
+    losses = losses_by(victim)
     worst_overall, worst_by_class = _worst_so_far(losses.sum(axis=0)), _worst_so_far(losses)
+    worst_by_answer = _worst_so_far(losses_by(culprit))
 
     sizes, size_of = np.unique(np.bincount(labels, minlength=classes), return_inverse=True)
+    is_rare = (sizes[size_of] >= _FEWEST_TO_GUARD) & (sizes[size_of] < _RARE * texts / classes)
     thresholds = np.full((len(tolerances), classes), np.inf, np.float32)
     for level, tolerance in enumerate(tolerances):
         allowed = allowed_losses(np.array(texts), tolerance)
@@ -80,7 +87,8 @@ def choose_thresholds(
         guards *= sizes[size_of] >= _FEWEST_TO_GUARD
         chosen, exposed = np.full(classes, overall), high > overall
         np.maximum.at(chosen, culprit[exposed], guards[victim[exposed]])
-        thresholds[level] = candidates[chosen]
+        own = np.count_nonzero(worst_by_answer > class_allowed[:, None], axis=1)
+        thresholds[level] = candidates[np.maximum(chosen, own * is_rare)]
     return thresholds
 
 

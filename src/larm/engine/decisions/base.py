@@ -89,11 +89,13 @@ class Decision(ABC):
         """Whatever the answers depend on."""
         return self, link
 
-    def fit_after_stopping(self, link: Link, stopped: Callable[[], Scored]) -> Link:
+    def fit_after_stopping(
+        self, link: Link, stopped: Callable[[], Scored], slope: float | None
+    ) -> Link:
         scores, evidence, reference, weights = stopped()
         known = np.flatnonzero(reference[:, 0] < scores.shape[1])
         truth = scores[known, reference[known, 0]]
-        temperature = fit_temperature(scores[known], evidence[known], truth, weights[known])
+        temperature = fit_temperature(scores[known], evidence[known], truth, weights[known], slope)
         priors = link.priors / link.priors.sum() if not link.is_exclusive else link.priors
         return link._replace(temperature=temperature, is_exclusive=True, priors=frozen(priors))
 

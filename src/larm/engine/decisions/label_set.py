@@ -74,7 +74,9 @@ class LabelSet(Decision):
         best = cutoffs[f1 >= f1.max() - 1e-4]
         return replace(self, cutoff=float(best[len(best) // 2])), link
 
-    def fit_after_stopping(self, link: Link, stopped: Callable[[], Scored]) -> Link:
+    def fit_after_stopping(
+        self, link: Link, stopped: Callable[[], Scored], slope: float | None
+    ) -> Link:
         return link
 
     def shortfalls(self, link: Link, scores: Floats, labels: list[int]) -> Floats:
