@@ -1,23 +1,32 @@
-"""Time and memory of `larm predict`, at two sizes; and its speed beside `classify`'s."""
+"""Time and memory of `larm predict`, at two sizes; and its speed beside fastText's."""
 
+import csv
 import gzip
 import json
-import os
+import sys
 import tempfile
-import time
 from collections.abc import Callable
+from itertools import cycle, islice
 from pathlib import Path
 
+import fasttext
+import numpy as np
 import openpyxl
 import orjson
 import pyarrow.parquet
-from common import LARM, load, measured, parser, print_header, print_row
+from common import LARM, load, measured, parser, print_header, print_row, ratio
 
 import larm
-from larm.cli.app import app
 
 TEXT = "The parcel came late, and the box was torn. " * 5
-SPEED_BYTES, ROUNDS = 100_000_000, 5
+PEER = """
+import sys, fasttext
+model = fasttext.load_model(sys.argv[1])
+with open(sys.argv[2], encoding="utf-8") as lines, open(sys.argv[3], "w") as output:
+    while batch := lines.readlines(1 << 20):
+        found = zip(*model.predict([line[:-1] for line in batch]))
+        output.writelines(f"{labels[0]} {shares[0]}\\n" for labels, shares in found)
+"""
 
 
 def as_csv(rows: int, text: str = TEXT) -> bytes:
@@ -64,46 +73,54 @@ def print_growth(model: Path, data: Path) -> None:
         print_row(name, *(f"{s:.1f}" for s in seconds), *(f"{m:,.0f}" for m in memory))
 
 
-def cpu_seconds(work: Callable[[], object]) -> float:
-    start = time.process_time()
-    work()
-    return time.process_time() - start
+def print_speed(news: Path, folder: Path, rows: int, rounds: int) -> None:
+    """File to file, on one thread, start-up included. fastText always gets the plain lines."""
+    train, texts = (
+        load(news, "train"),
+        [" ".join(text.split()) for text in load(news, "test").texts],
+    )
+    larm.Classifier().fit(*train).save(folder / "model")
+    with (folder / "train").open("w", encoding="utf-8") as file:
+        file.writelines(
+            f"__label__{y} {' '.join(x.split())}\n" for x, y in zip(*train, strict=True)
+        )
+    peer = fasttext.train_supervised(
+        str(folder / "train"), dim=10, wordNgrams=2, thread=12, verbose=0
+    )
+    peer.save_model(str(folder / "peer"))
+    numbered = [*enumerate(islice(cycle(texts), rows))]
+    (folder / "lines").write_text("".join(f"{text}\n" for _, text in numbered), "utf-8")
+    with (folder / "CSV").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file).writerows([("id", "text"), *numbered])
+    with (folder / "JSON Lines").open("wb") as packed:
+        packed.writelines(orjson.dumps({"id": at, "text": text}) + b"\n" for at, text in numbered)
+    output = folder / "out.jsonl"
+    commands: dict[str, list[object]] = {
+        "fastText": [sys.executable, "-c", PEER, folder / "peer", folder / "lines", output]
+    }
+    for name in "lines", "CSV", "JSON Lines":
+        commands[name] = [*LARM, "predict", folder / "model", folder / name, "-o", output]
+        commands[name] += "--threads", 1
 
+    def run(command: list[object]) -> tuple[float, float]:
+        output.unlink(missing_ok=True)
+        return measured(*command)
 
-def print_speed(documents: Path, path: Path, data: Path) -> None:
-    """From JSON Lines, on one thread, without start-up. The best of some rounds counts."""
-    model = larm.Classifier().fit(*load(documents, "train")).model_
-    model.save(path)
-    records = enumerate(load(documents, "test").texts)
-    content = b"".join(orjson.dumps({"id": at, "text": text}) + b"\n" for at, text in records)
-    lines = content.splitlines(keepends=True) * (1 + SPEED_BYTES // len(content))
-    data.write_bytes(b"".join(lines))
-    texts = [orjson.loads(line)["text"] for line in lines]
-
-    def speeds(tolerance: float) -> list[float]:
-        flags = ["-o", os.devnull, "--threads", "1", "--tolerance", str(tolerance)]
-        works = [
-            lambda: sum(len(orjson.loads(line)) for line in lines),
-            lambda: model.classify(texts, tolerance, 1),
-            lambda: app(["predict", str(path), str(data), *flags], standalone_mode=False),
-        ]
-        rounds = [[*map(cpu_seconds, works)] for _ in range(ROUNDS)]
-        return [data.stat().st_size / 1e6 / min(times) for times in zip(*rounds, strict=True)]
-
-    print_header("MB a CPU-second", "orjson alone", "`classify`", "`larm predict`", "share")
-    for name, tolerance in ("stopping early", 0.01), ("whole texts", 0):
-        found = speeds(tolerance)
-        print_row(name, *(f"{speed:.0f}" for speed in found), f"{found[2] / found[1]:.0%}")
+    found = np.median([[*map(run, commands.values())] for _ in range(rounds)], axis=0)
+    print_header(f"{rows:,} rows", "seconds", "times fastText", "peak MB")
+    for name, (seconds, memory) in zip(commands, found, strict=True):
+        name = name if name == "fastText" else f"`larm predict` from {name}"
+        print_row(name, f"{seconds:.1f}", ratio(found[0, 0] / seconds), f"{memory:,.0f}")
 
 
 def main() -> None:
     options = parser(__doc__, has_sets=False)
-    options.add_argument("--documents", default="web_wcxb", metavar="NAME", help="for the speed")
+    options.add_argument("--rows", type=int, default=1_000_000, help="for the speed")
+    options.add_argument("--rounds", type=int, default=3)
     arguments = options.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        model, data = Path(scratch, "model"), Path(scratch, "data")
-        print_speed(arguments.data / arguments.documents, model, data)
-        print_growth(model, data)
+        print_speed(arguments.data / "ag_news", Path(scratch), arguments.rows, arguments.rounds)
+        print_growth(Path(scratch, "model"), Path(scratch, "data"))
 
 
 if __name__ == "__main__":

@@ -95,14 +95,14 @@ def _parse_if_plain(
         )
     except pyarrow.ArrowInvalid:
         return None
-    if len(table) != np.count_nonzero(codes == ord("\n")) or content[-1:] != b"\n":
-        return None
-    if b"\r" in content and content.count(b"\r") != content.count(b"\r\n"):
+    ends = np.flatnonzero(codes == ord("\n"))
+    lone_returns = np.count_nonzero(codes == ord("\r")) - np.sum(codes[ends - 1] == ord("\r"))
+    if len(table) != len(ends) or lone_returns or content[-1:] != b"\n":
         return None
     arrow, header = table.combine_chunks().to_batches()[0], layout.header or [None]
-    may_be_blank = kernels.match_substring_regex(arrow[0], r"^\s*$")
-    is_odd = may_be_blank.true_count or kernels.equal(arrow[0], header[0] or "").true_count
-    return None if is_odd else arrow
+    # Such a row may be blank, or the header again.
+    odd = pyarrow.array(["", (header[0] or "").lstrip()])
+    return None if kernels.is_in(kernels.utf8_ltrim_whitespace(arrow[0]), odd).true_count else arrow
 
 
 class _RowsInCellError(csv.Error):

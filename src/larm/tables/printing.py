@@ -9,10 +9,13 @@ import orjson
 import pyarrow
 import pyarrow.compute as kernels
 
+from larm.arrays import Array
 from larm.tables.batches import as_list, split_into_strings
 from larm.tables.columns import NUMBER
 
 _BETWEEN_LABELS = "|"
+_ESCAPES = [orjson.dumps(chr(code))[1:-1] for code in range(128)]
+_GROWTH = np.array([len(escaped) - 1 for escaped in _ESCAPES])
 _FORMULA = r"^([\t\r]|[\s\p{Z}]*[-=+@＝＋－＠])"
 # These end a line to some readers of lines. In JSON, a raw CR can only be space between values.
 _LINE_BREAKS = {c.encode(): b"\\u%04x" % ord(c) for c in "\x85\u2028\u2029"}
@@ -82,11 +85,19 @@ def _json_pieces(column: Any) -> list[Any]:
 
 
 def _escaped(column: Any) -> Any:
-    codes = np.frombuffer(content := _content(column), np.uint8)
-    odd = [c for c in '\\"' if ord(c) in content] + [*map(chr, np.unique(codes[codes < 32]))]
-    for character in odd:
-        column = kernels.replace_substring(column, character, json.dumps(character)[1:-1])
-    return column
+    """Arrow's `replace_substring` would search each string by itself, for each character."""
+    content, offsets = _content(column), _offsets(column)
+    codes = np.frombuffer(content, np.uint8)
+    places = np.flatnonzero((codes < 32) | (codes == ord('"')) | (codes == ord("\\")))
+    if not len(places):
+        return column
+    for code in np.unique(codes[places])[::-1]:  # The backslash comes first.
+        content = content.replace(bytes([code]), _ESCAPES[code])
+    growth, offsets = np.append(0, _GROWTH[codes[places]].cumsum()), offsets - offsets[0]
+    offsets = (offsets + growth[np.searchsorted(places, offsets)]).astype(np.int32)
+    return pyarrow.StringArray.from_buffers(
+        len(column), *map(pyarrow.py_buffer, (offsets, content))
+    )
 
 
 def csv_lines(columns: Sequence[Any], delimiter: str) -> bytes:
@@ -123,8 +134,10 @@ def _joined(pieces: list[Any]) -> Any:
 
 
 def _content(strings: Any) -> bytes:
-    _, offsets, content = strings.buffers()
-    if not len(strings) or content is None:
-        return b""
-    start, end = np.frombuffer(offsets, np.int32)[[strings.offset, strings.offset + len(strings)]]
-    return bytes(memoryview(content)[start:end])
+    start, end = _offsets(strings)[[0, -1]]
+    return bytes(memoryview(strings.buffers()[2])[start:end]) if start < end else b""
+
+
+def _offsets(strings: Any) -> Array:
+    offsets = np.frombuffer(strings.buffers()[1] if len(strings) else bytes(4), np.int32)
+    return offsets[strings.offset :][: len(strings) + 1] if len(strings) else offsets

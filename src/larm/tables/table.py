@@ -6,10 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, islice
 from pathlib import PurePath
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from larm.errors import InputError, warn
-from larm.tables.batches import Batch, Record
+
+if TYPE_CHECKING:  # `larm --help` needs no NumPy.
+    from larm.tables.batches import Batch, Record
 
 HEAD_ROWS = 500  # Guesses are made from so many rows.
 COMPRESSIONS = {".gz": "gz", ".zst": "zst", ".zstd": "zst", ".bz2": "bz2", ".xz": "xz"}
@@ -81,7 +83,7 @@ class Source:
 @dataclass
 class Table:
     source: Source
-    batches: Iterator[Batch]
+    batches: Iterator["Batch"]
     declared: list[str] | None = None  # the columns, unless each row names its own
     has_header: bool = True
     schema: Any = None  # Arrow's, if the batches are Columnar
@@ -96,7 +98,7 @@ class Table:
         return self.source.name
 
     @cached_property
-    def head(self) -> list[Record]:
+    def head(self) -> list["Record"]:
         """The first rows. `batches` still starts with them."""
         first = self.source.take_head(self.batches)
         self.batches = chain(first, self.batches)
@@ -124,7 +126,7 @@ class Oddities:
             warn(f"{first} and on: {count:,} {oddity}")
 
 
-def names_in(records: Sequence[Record], where: str) -> list[str]:
+def names_in(records: Sequence["Record"], where: str) -> list[str]:
     names = [*dict.fromkeys(chain.from_iterable(records))]
     check_width(len(names), where)
     return names
