@@ -69,7 +69,7 @@ def filesystem(path: PathLike) -> Iterator[tuple[Any, str]]:
     except (InputError, MemoryError):
         raise
     except Exception as error:
-        codes = {FileNotFoundError: errno.ENOENT, FileExistsError: errno.EEXIST}
+        codes: dict[type, int] = {FileNotFoundError: errno.ENOENT, FileExistsError: errno.EEXIST}
         if code := codes.get(type(error)):
             raise OSError(code, os.strerror(code), name) from None
         cause = getattr(error, "strerror", None) or in_one_line(error)

@@ -10,11 +10,17 @@ if TYPE_CHECKING:
     from larm.tables.reading import Labelled
 
 
-def write_doubts(path: PathLike, rows: "Labelled", seed: int, progress: Progress) -> None:
+def write_doubts(
+    path: PathLike,
+    rows: "Labelled",
+    seed: int,
+    progress: Progress,
+    classes: list[str] | None = None,
+) -> None:
     from larm.tables.writing import write_columns
     from larm.training.doubts import find_doubts
 
-    doubts = find_doubts(rows.texts, rows.labels, seed, progress)
+    doubts = find_doubts(rows.texts, rows.labels, seed, progress, classes)
     given = {"line": rows.extras["line"], "text": rows.texts, "label": rows.labels}
     if len(set(rows.extras["file"])) > 1:
         given = {"file": rows.extras["file"], **given}

@@ -74,9 +74,10 @@ def filter(
     from larm.corpus.report import by_step, full_report, totals
     from larm.corpus.shards import Part
 
-    flags = {"keep": keep or None, "min_score": min_score, "max_score": max_score, "top": top}
-    flags |= {"score_field": score_field, "label_field": label_field, "tolerance": tolerance}
-    given: dict[str, Any] = {name: value for name, value in flags.items() if value is not None}
+    flags: dict[str, Any] = {"keep": keep or None, "min_score": min_score, "max_score": max_score}
+    flags |= {"top": top, "score_field": score_field, "label_field": label_field}
+    flags |= {"tolerance": tolerance}
+    given = {name: value for name, value in flags.items() if value is not None}
     if not model.lower().endswith(".toml"):
         steps = [Step(model, text=text or (), **given)]
     elif given:

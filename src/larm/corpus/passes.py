@@ -17,7 +17,7 @@ from larm.corpus.shards import Shard
 from larm.corpus.top import Cutoff
 from larm.errors import InputError
 from larm.files import entry, open_file
-from larm.tables.appending import appending, refuse_taken
+from larm.tables.appending import Append, appending, refuse_taken
 from larm.tables.batches import Batch
 from larm.tables.opening import open_table
 from larm.tables.table import Source, Table
@@ -69,7 +69,7 @@ class Pass:
         counters = [StepCounter(shard.name, self.sample_size) for _ in self.steps]
         with ExitStack() as stack:
             table = stack.enter_context(open_table(replace(self.reading, path=shard.path)))
-            writers = []
+            writers: list[Append] = []
             for journal, blank in zip(journals, blanks, strict=True):
                 file = stack.enter_context(journal.writing(blank, self.stage))
                 if self.stage == "output":

@@ -41,7 +41,7 @@ class LabelReader:
         self._renamed: dict[Any, Label] = {}
         if len(names) == 1:
             printed = {n for n in chooser.profile(names[0]).distinct if printed_list(n) is not None}
-            if all(map(_RANGE.fullmatch, printed)) and [1, 0] not in map(printed_list, printed):
+            if all(map(_RANGE.fullmatch, printed)) and [1, 0] not in [*map(printed_list, printed)]:
                 self._classes |= printed
             sample = [*map(self._opened, chooser.cells(names[0]))]
             lists = [cell for cell in sample if isinstance(cell, list)]

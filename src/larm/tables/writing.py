@@ -167,7 +167,7 @@ def _csv_writer(file: BinaryIO, table: Table, added: Any, names: _Names, mark: s
 
 def _flattened(arrow: Any) -> dict[str, Any]:
     """A ranking or an object gets a column for each item, named by its path."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, column in zip(arrow.schema.names, arrow.columns, strict=True):
         if pyarrow.types.is_struct(kind := column.type):
             flat |= {f"{name}.{f.name}": own for f, own in zip(kind, column.flatten(), strict=True)}
