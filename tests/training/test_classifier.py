@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from helpers import assert_refused, with_a_length_gap, write_csv
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV, cross_val_predict
@@ -11,7 +12,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 import larm
+from larm.model.sketch import Sketch
+from larm.text.texts import as_texts
 
+WORDS = larm.Evidence(characters=False)
 PAIR = ["good fine nice", "bad poor awful"]
 
 
@@ -53,6 +57,54 @@ def test_the_tolerance_changes_without_a_new_fit(openings, test, tmp_path):
     assert np.array_equal(classifier.predict_proba(test.texts), expected)
     classifier.save(tmp_path / "model")
     assert larm.load(tmp_path / "model").tolerance == 0.1
+
+
+def test_whole_texts_are_read_unless_a_tolerance_is_given(model, train, test):
+    classifier = larm.Classifier().fit(*train)
+    assert (classifier.tolerance, classifier.model_.tolerance) == (None, 0.01)
+    whole = model.classify(test.texts, 0)
+    assert np.array_equal(classifier.predict(test.texts), whole.labels)
+    assert np.array_equal(classifier.predict_proba(test.texts), whole.probabilities)
+
+
+@pytest.mark.parametrize("tolerance", [None, 0.1])
+@pytest.mark.parametrize("is_binary", [False, True])
+def test_labels_probabilities_and_margins_agree(openings, test, tolerance, is_binary):
+    labels = [label == "tech" for label in openings.labels] if is_binary else openings.labels
+    classifier = larm.Classifier(WORDS, tolerance=tolerance).fit(openings.texts, labels)
+    answers, margins = classifier.predict(test.texts), classifier.decision_function(test.texts)
+    best = classifier.predict_proba(test.texts).argmax(axis=1)
+    assert np.array_equal(classifier.classes_[best], answers)
+    assert np.array_equal(margins > 0 if is_binary else margins.argmax(axis=1), best)
+
+
+def test_a_recall_is_met_by_the_estimator_and_the_command(cli, train, test, tmp_path):
+    texts, new = ([text[:60] for text in rows.texts] for rows in (train, test))
+    is_tech = np.array(test.labels) == "tech"
+    plain, aimed = (
+        larm.Classifier(WORDS, recall=recall).fit(texts, train.labels)
+        for recall in (None, {"Tech": 0.95})
+    )
+    found = [np.mean(own.predict(new)[is_tech] == "tech") for own in (plain, aimed)]
+    assert found[0] < 0.9 < 0.95 <= found[1]
+    data = write_csv(tmp_path / "data.csv", text=texts, label=train.labels)
+    command = "train", data, "-o", tmp_path / "m", "--setting", "characters=false", "--recall"
+    assert "precision" in cli(*command, "tech=0.95").stdout
+    assert np.array_equal(larm.load(tmp_path / "m").classify(new, 0).labels, aimed.predict(new))
+    assert_refused(cli(*command, "tech=0.999"), "takes 2,995 distinct held-out texts")
+    assert_refused(cli(*command, "tekk=0.9"), "'tekk'", "'tech'")
+    assert_refused(cli(*command, "tech"), "LABEL=SHARE")
+    assert_refused(cli(*command, "tech=95"), "above 0 and below 1")
+
+
+def test_the_sketch_holds_the_texts_that_were_trained_on(train):
+    gapped = with_a_length_gap(train.part(slice(400)))
+    labels, weights = ["#N/A", *gapped.labels[1:]], [1, 0] + [1] * 398
+    with pytest.warns(larm.LarmWarning):
+        model = larm.Classifier().fit(gapped.texts, labels, weights).model_
+    assert model.info()["ignore_length"]
+    expected = Sketch().adding(as_texts(gapped.texts[2:]))
+    assert np.array_equal(model.contents.sketch.hashes, expected.hashes)
 
 
 def test_needs_fitting_first(tmp_path):
@@ -180,6 +232,11 @@ def test_bad_training_data_says_what_to_do(texts, labels, message):
         ({"reader": "bert"}, None, "reader must be 'evidence'"),
         ({"reader": larm.Evidence(max_size="big")}, None, "max_size must be"),
         ({"reader": larm.Evidence(max_size=100)}, None, "too small"),
+        ({"ignore_length": "yes"}, None, 'must be "auto", True or False'),
+        ({"classes": "ab"}, None, "not one string"),
+        ({"classes": ["a", "a"]}, None, "two or more different"),
+        ({"recall": 0.9}, None, "a share for a label"),
+        ({"recall": {"a": 0.9}, "reader": larm.Watch("a")}, None, "false_alarms"),
         ({"class_weight": "even"}, None, "class_weight must be"),
         ({"class_weight": {"c": 2}}, None, "names 'c'"),
         ({}, [1], "one number for each"),

@@ -10,11 +10,17 @@ import pytest
 from helpers import Rows, accuracy, assert_refused, with_a_length_gap, write_csv
 
 import larm
+from larm.model.sketch import Sketch
+from larm.tasks import silent
 from larm.text.texts import as_texts
 from larm.text.tokenizer import tokenize
+from larm.training.data import Folds
 from larm.training.evidence.features import extract
+from larm.training.evidence.trainer import plan_for
 from larm.training.evidence.weighing import count_occurrences, counts_by_class, masses_of
 from larm.training.on_disk import buckets, counting, rows
+from larm.training.options import Options
+from larm.training.rows import training_set
 
 pytestmark = pytest.mark.filterwarnings("ignore::larm.LarmWarning")
 
@@ -106,6 +112,41 @@ def test_length_is_ignored_by_default(train_on_disk, train):
     short = [" ".join(text.split()[:15]) for text in data.texts]
     assert model.info()["ignore_length"]
     assert accuracy(model.classify(short, 0), data.labels) > 0.97
+
+
+def test_dirty_labels_are_cleaned_and_left_out_of_the_sketch(train_on_disk, openings):
+    forms = "{}", "{}", "{}", "**{}**", "{}.", "#N/A"
+    labels = [forms[at % 6].format(label) for at, label in enumerate(openings.labels)]
+    done = train_on_disk(Rows(openings.texts, labels), "--setting", "characters=false")
+    kept = [text for at, text in enumerate(openings.texts) if at % 6 < 5]
+    assert "skipped 133" in done.stderr
+    assert done.model.classes.tolist() == sorted(set(openings.labels))
+    assert done.model.info()["rows"] == len(kept)
+    assert np.array_equal(done.model.contents.sketch.hashes, Sketch().adding(as_texts(kept)).hashes)
+
+
+@pytest.mark.parametrize("flags", [(), ("--ignore-length",)])
+def test_scores_are_learnt_as_in_memory(train_on_disk, ratings, new_ratings, flags):
+    rows, new = ratings, new_ratings
+    on_disk = train_on_disk(rows, "--score", "label", *flags).model
+    in_memory = larm.Regressor(ignore_length=bool(flags)).fit(*rows)
+    errors = [
+        np.std(own - new.labels)
+        for own in (on_disk.scores(new.texts), in_memory.predict(new.texts))
+    ]
+    assert errors[0] < errors[1] + 0.05 < 0.6 * np.std(new.labels)
+    assert on_disk.info()["scale"] == [0, 5]
+
+
+def test_the_cost_falls_with_the_rows(openings):
+    """From half a million rows on, their sum stays the same."""
+    (data, _), rng = training_set(*openings, Options()), np.random.default_rng(0)
+    settings, folds = larm.Evidence(characters=False), Folds(data, 5, rng)
+    sums = [
+        n * plan_for(data, settings, folds, rng, silent, n).method.cost
+        for n in (10**5, 10**6, 10**8)
+    ]
+    assert sums[0] < sums[1] == pytest.approx(sums[2], rel=0.01)
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ from contextlib import closing
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
@@ -15,7 +15,7 @@ from larm.cli.info import print_summary
 from larm.cli.outputs import check_output, temporary_files_in
 from larm.cli.terminal import progress_bar, results_only, tell
 from larm.errors import InputError
-from larm.files import is_url
+from larm.files import PathLike, is_url
 from larm.labels import Columns
 from larm.tables.table import Source, format_suffix
 
@@ -124,7 +124,7 @@ def train(
         IfChanged, Option(help="What to do if a function has changed since it gave its answers.")
     ] = IfChanged.STOP,
     doubts: Annotated[
-        Path | None,
+        str | None,
         Option(metavar="FILE", help="List the rows whose label is disputed, as .csv or .jsonl."),
     ] = None,
     setting: options.Settings = None,
@@ -147,7 +147,7 @@ def train(
     from larm.training.train import Given
     from larm.training.train import train as train_model
 
-    _check_files([output, answers, doubts], [data.path, vectors, validation, unlabelled, teacher])
+    _check_files([output, answers, doubts], [*data.paths, vectors, validation, unlabelled, teacher])
     output_format(doubts)
     for_classes = {"label": label, "multi-label": multi_label, "classes": classes, "recall": recall}
     for_classes |= {"watch": watch, "class-weight": class_weight, "doubts": doubts}
@@ -176,33 +176,27 @@ def train(
     if doubts and not has_labels:
         raise InputError("--doubts needs labelled rows: name their column with --label")
     told = Columns(tuple(text or ()), score or label)
-    reading = {"separator": multi_label}
+    reading: dict[str, Any] = {"score": score is not None, "classes": classes}
     with (
         temporary_files_in(temp_dir),
         progress_bar() as progress,
         results_only(),
-        closing(stream_labelled(data, told, **reading)) as batches,
+        closing(stream_labelled(data, told, separator=multi_label, **reading)) as batches,
     ):
         progress("Reading", 0, 0)
         if not has_labels:
-            own = (
-                "scores of its own, give --unlabelled"
-                if score
-                else "labels of its own, give --label"
-            )
-            tell(f"the teacher labels {data.name}. If it has {own}", "dim")
+            flag = "--unlabelled" if score else "--label"
+            tell(f"the teacher labels {data.name}. If it has labels of its own, give {flag}", "dim")
             given = Given(read_texts(data, told), None, columns=told)
         elif doubts:
-            rows = read_labelled(data, told, multi_label=None, numbered=True, **reading)
+            rows = read_labelled(data, told, separator=multi_label, numbered=True, **reading)
             write_doubts(doubts, rows, seed, progress)
             given = Given(rows.texts, rows.labels, columns=rows.columns)
         else:
             first = next(batches)
             given = Given(first.texts, first.labels, columns=first.columns, rest=batches)
         if validation:
-            held = read_labelled(
-                _beside(data, validation), Columns(), given.columns, multi_label=None
-            )
+            held = read_labelled(_beside(data, validation), Columns(), given.columns, **reading)
             given = given._replace(validation=(held.texts, held.labels))
         if unlabelled:
             more = read_texts(_beside(data, unlabelled), Columns(), given.columns)
@@ -214,7 +208,7 @@ def train(
     print_summary(model, output)
 
 
-def _check_files(outputs: list[Path | None], inputs: list[str | None]) -> None:
+def _check_files(outputs: list[PathLike | None], inputs: list[str | None]) -> None:
     named = [os.path.realpath(path) for path in outputs if path]
     for path in outputs:
         check_output(path, *inputs)
@@ -245,7 +239,7 @@ def _parse_recall(given: list[str]) -> dict[str, float]:
 def _beside(data: Source, path: str) -> Source:
     """What was said about reading DATA holds for other files of its kind."""
     if format_suffix(path) == format_suffix(data.path):
-        return replace(data, path=path)
+        return replace(data, path=path, more=())
     return Source(path, skip_bad_rows=data.skip_bad_rows)
 
 

@@ -10,6 +10,7 @@ from larm.arrays import Floats, Ints
 
 _EVEN = 1.5  # Classes whose weights differ by less than this factor are left as they are.
 MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
+_POWERS, _CLEAR_GAIN, _ACCURACY_SPENT = np.array([0, 0.04, 0.08, 0.12]), 0.01, 0.0015
 
 
 def is_uneven(sizes: Floats | Ints) -> bool:
@@ -46,4 +47,28 @@ def fit_shifts(scores: Floats, labels: Ints, weights: Floats, shares: Floats) ->
 
     bounds = [(-1, 5), *[(-20, 20)] * classes]
     found = minimize(cost, np.zeros(len(pulls)), jac=True, bounds=bounds, options={"maxiter": 60}).x
-    return np.asarray(found[1:] * unit / np.exp(found[0]), np.float32)
+    sharpness, offsets = np.exp(found[0]), found[1:]
+    offsets += _lifts(sharpness * scores, offsets, labels, weights, shares)
+    return np.asarray(offsets * unit / sharpness, np.float32)
+
+
+def _lifts(
+    scores: Floats, offsets: Floats, labels: Ints, weights: Floats, shares: Floats
+) -> Floats:
+    """Accuracy is flat around its best boundary, and a rare class's F1 is not.
+
+    So rare classes are lifted by a power of their rarity, where that clearly raises the mean F1,
+    costs next to no accuracy, and leaves more of it than the reader had without offsets.
+    """
+    rarities = np.log(shares.max() / np.where(shares > 0, shares, shares.max()))
+
+    def measured(added: Floats) -> tuple[float, float]:
+        answers = (scores + added).argmax(axis=1)
+        right = np.bincount(labels, weights * (answers == labels), len(shares))
+        both = np.bincount(np.r_[labels, answers], np.r_[weights, weights], len(shares))
+        return right.sum() / weights.sum(), np.mean(2 * right[both > 0] / both[both > 0])
+
+    accuracies, f1 = np.transpose([measured(offsets + power * rarities) for power in _POWERS])
+    least = max(accuracies[0] - _ACCURACY_SPENT, measured(0 * offsets)[0])
+    gains = np.where((accuracies >= least) & (f1 >= f1[0] + _CLEAR_GAIN), f1, 0)
+    return np.asarray(_POWERS[gains.argmax()] * rarities)

@@ -106,7 +106,9 @@ def matched(given: Any, classes: Array) -> tuple[LabelSets, Ints]:
 
 def listed(counts: Mapping[str, int]) -> str:
     named = [f"{name:.90} ({count:,})" for name, count in Counter(counts).most_common(_MOST_NAMED)]
-    return ", ".join(named) + ", ..." * (len(counts) > _MOST_NAMED)
+    return ", ".join(named) + f" and {len(counts) - _MOST_NAMED:,} more" * (
+        len(counts) > _MOST_NAMED
+    )
 
 
 def _commonest(spellings: Counter[Label]) -> Label:

@@ -11,10 +11,12 @@ from sklearn.manifold import TSNE
 from torch import Tensor
 
 from larm.arrays import Floats
+from larm.engine.long_texts import LengthGuard
 from larm.model.model import Model, load
 from larm.papers.datasets import Rows
 from larm.papers.experiment import Experiment
 from larm.settings import LSTM
+from larm.tasks import Progress, silent
 from larm.text.texts import as_texts
 from larm.text.tokenizer import tokenize
 from larm.training.lstm.batches import Minibatch, Sequences
@@ -45,6 +47,14 @@ def lstm_settings(experiment: Experiment, **settings: Any) -> LSTM:
     return LSTM(epochs=_EPOCHS).set_params(**experiment.settings).set_params(**settings)
 
 
+def as_published(rows: Rows, progress: Progress = silent, **options: Any) -> Model:
+    """The papers compare readers and Agents alone, so none of larm's further safeguards is on."""
+    how = Options(**{"ignore_length": False} | options, as_published=True)
+    contents = train(Given(*rows), how, progress).contents
+    calibration = replace(contents.calibration, guard=LengthGuard(), least_saving=0)
+    return Model(replace(contents, calibration=calibration))
+
+
 def trained_lstm(
     experiment: Experiment, name: str, rows: Rows, settings: LSTM, **options: Any
 ) -> Kept:
@@ -54,10 +64,8 @@ def trained_lstm(
     if not path.exists():
         checkpoint = path.with_suffix(".checkpoint")
         reader = replace(settings, checkpoint=checkpoint)
-        how = Options(
-            reader=reader, vectors=experiment.vectors, **{"ignore_length": False} | options
-        )
-        train(Given(*rows), how, experiment.progress_of(name)).save(path)
+        progress, vectors = experiment.progress_of(name), experiment.vectors
+        as_published(rows, progress, reader=reader, vectors=vectors, **options).save(path)
         checkpoint.unlink()
     return Kept(path.stem, load(path))
 

@@ -7,6 +7,7 @@ from typing import Any
 from larm.arrays import Array, Ints
 from larm.errors import InputError, warn
 from larm.labels import Cleaning, Label, LabelSets, check_class_count, listed, one_column
+from larm.labels.joined import printed_list, refuse_joined
 from larm.labels.placeholders import find_placeholders
 
 _FRACTION, _WHOLE = (
@@ -29,6 +30,8 @@ def settle_classes(
         cleaning = Cleaning.of(counts)
         if len(cleaning.classes):
             check_class_count(cleaning.classes.tolist(), counts.total())
+    if not are_lists:
+        _refuse_joined(counts, cleaning, is_stated=stated is not None)
     cleaning.announce(counts, missing)
     return cleaning
 
@@ -68,6 +71,17 @@ def _stated(counts: Counter[Label], given: Any) -> Cleaning:
     if not unused and str not in set(map(type, found)):  # A flag can give numbers only as strings.
         return Cleaning.stated(counts, LabelSets.of(found).classes)
     return cleaning
+
+
+def _refuse_joined(counts: Counter[Label], cleaning: Cleaning, is_stated: bool) -> None:
+    """Where the classes are stated, such rows would be skipped; else they would be classes."""
+    suspects = {n: c for n, c in counts.items() if (cleaning.class_of[n] is None) == is_stated}
+    refuse_joined(Counter(suspects), cleaning.classes.tolist())
+    if lists := [n for n in suspects if isinstance(n, str) and len(printed_list(n) or ()) > 1]:
+        raise InputError(
+            f"labels such as {lists[0]!r:.60} look like lists that were saved as text: give real "
+            "lists, as ast.literal_eval makes them. If each is one class, state the classes"
+        )
 
 
 def _refuse_doubtful(counts: Counter[Label]) -> None:

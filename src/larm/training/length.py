@@ -5,15 +5,20 @@ from functools import partial
 from typing import TypeAlias
 
 import numpy as np
+from scipy.stats import rankdata
 
 from larm.arrays import Bools, Floats, Ints
+from larm.engine.decisions import BestClass
 from larm.engine.held_out import HeldOut
+from larm.engine.loop import EVIDENCE
+from larm.engine.probabilities import new_link
+from larm.engine.running import Runner
 from larm.errors import InputError, notice
 from larm.labels import LabelSets
 from larm.settings import Evidence, Watch
-from larm.tasks import Progress
-from larm.text.cropping import crop_to_shared_lengths, head
-from larm.text.texts import Texts, as_texts
+from larm.tasks import Progress, thread_count
+from larm.text.cropping import crop_to_shared_lengths, excerpt, head
+from larm.text.texts import Texts, as_texts, joined
 from larm.training.data import Folds, TrainingSet, held_out_scores
 from larm.training.evidence.choosing import Plan, fit_each
 from larm.training.evidence.fitter import Method
@@ -30,6 +35,7 @@ _APART, _ONE_APART, _FAR_APART, _LEAST_TEXTS = 0.3, 0.75, 0.7, 10
 _MOST_ROWS, _MOST_WORDS, _FOLDS = 10_000, 3_000_000, 3  # of the trial
 _UNTYPICAL = 0.1  # the share of each class whose length is most like the other classes'
 _GAIN, _ERRORS_MENDED = 0.03, 0.3
+_LONG, _ROWS_FOR_SLOPE = 0.8, 100  # A long class keeps less than this share of its words.
 _TREND_BANDS = 10
 
 
@@ -64,6 +70,61 @@ def choose_remedy(data: TrainingSet, options: Options, progress: Progress) -> Re
         "(--no-ignore-length)"
     )
     return partial(_cropped, label=label)
+
+
+def texts_to_hold_out(whole: TrainingSet, data: TrainingSet) -> Texts:
+    """They have the crops' lengths, so no shortcut helps on them.
+
+    The crops themselves keep the very sentences that the reader learnt from, and flatter it. So
+    two in three give way to the text's opening, or to a run of words from anywhere in it.
+    """
+    cropped = np.flatnonzero(data.lengths < whole.lengths)
+    if not len(rows := np.delete(cropped, np.s_[::3])):
+        return data.texts
+    places = np.random.default_rng(0).random(len(rows)) * (np.arange(len(rows)) % 2)
+    runs = map(excerpt, whole.texts[rows].strings(), data.lengths[rows].tolist(), places)
+    order = np.arange(len(data.texts))
+    order[rows] = len(order) + np.arange(len(rows))
+    return joined(data.texts, as_texts([*runs]))[order]
+
+
+def neutral_slope(whole: TrainingSet, data: TrainingSet, held_out: list[HeldOut]) -> float | None:
+    """Probabilities sharpen with a power of the evidence read, which grows with length.
+
+    This is the power under which, among the held-out texts of a long class, the longer get no
+    higher or lower odds than the shorter. None if too few texts were cropped to tell.
+    """
+    if (
+        not data.ignores_length
+        or data.label_sets.are_lists
+        or data.scores is not None
+        or not held_out
+    ):
+        return None
+    kept, written = (np.bincount(data.labels, own.lengths) for own in (data, whole))
+    parts, classes, is_long = [], len(data.classes), kept < _LONG * written
+    rule = BestClass().rule(new_link(np.full(classes, 1 / classes)))
+    for reader, rows in held_out:
+        rows = rows[is_long[data.labels[rows]]][: _MOST_ROWS // len(held_out)]
+        read = Runner(reader).read(whole.texts[rows], rule, thread_count(None), scores=True)
+        own = read.scores[np.arange(len(rows)), data.labels[rows]]
+        read.scores[np.arange(len(rows)), data.labels[rows]] = -np.inf
+        parts.append((rows, own - read.scores.max(axis=1), read.measures[:, EVIDENCE].clip(1)))
+    rows, margins, evidence = map(np.concatenate, zip(*parts, strict=True))
+    if len(rows) < _ROWS_FOR_SLOPE:
+        return None
+    words, labels = whole.lengths[rows], data.labels[rows]
+    ranks = rankdata(words)
+    ranks -= (np.bincount(labels, ranks) / np.bincount(labels).clip(1))[labels]
+
+    def lean(slope: float) -> float:
+        """Over all the texts, and in the tenth with the lowest odds, which a filter would keep."""
+        places = rankdata(margins * evidence**slope) / len(rows) - 0.5
+        overall = places @ ranks / (len(rows) * places.std() * ranks.std() + 1e-9)
+        lowest = words[np.argsort(places)[: len(rows) // 10]]
+        return float(overall**2 + (np.log((1 + lowest.mean()) / (1 + words.mean())) / 2) ** 2)
+
+    return float(min(np.linspace(-0.5, 1, 31), key=lean))
 
 
 def _unchanged(data: TrainingSet) -> TrainingSet:

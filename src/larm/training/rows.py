@@ -109,6 +109,9 @@ def labelled_set(
 
 
 def scored_set(texts: Texts, scores: Floats, weights: Floats) -> TrainingSet:
+    """Copies of a text get their mean score, since only one of them is held out."""
     scale_of(scores)
     data = TrainingSet.of(texts, bands(scores, scores), normalised(weights))
-    return data._replace(scores=scores)
+    firsts = scores[data.originals]  # Sums of differences from these leave a single score exact.
+    sums, totals = (np.bincount(data.originals, data.weights * own) for own in (scores - firsts, 1))
+    return data._replace(scores=firsts + sums[data.originals] / totals[data.originals])

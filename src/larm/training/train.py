@@ -21,12 +21,12 @@ from larm.model.model import Model
 from larm.settings import Evidence, Watch, in_bytes
 from larm.tables.reading import Labelled, joined
 from larm.tasks import Progress, silent
-from larm.text import texts
+from larm.text.texts import joined as joined_texts
 from larm.text.tokenizer import tokenize
 from larm.training.classes import warn_of_rare_classes
 from larm.training.data import Fit, TrainingSet
 from larm.training.evidence.blending import blended
-from larm.training.length import choose_remedy
+from larm.training.length import choose_remedy, neutral_slope, texts_to_hold_out
 from larm.training.on_disk.rows import RowsOnDisk, read_if_small
 from larm.training.options import Options
 from larm.training.rows import TrainingRows, training_set
@@ -99,7 +99,7 @@ def _with_vectors(data: TrainingSet, rows: TrainingRows, progress: Progress) -> 
     if rows.options.vectors is None:
         return data
     progress("Reading vectors", 0, 0)
-    every = texts.joined(data.texts, rows.unlabelled)
+    every = joined_texts(data.texts, rows.unlabelled)
     return data._replace(vectors=load_vectors(rows.options.vectors, every, tokenize(every)))
 
 
@@ -130,7 +130,14 @@ def _calibration(
     else:  # A text without evidence gets the mean: its place between the ends of the scale.
         place = np.interp(np.average(scores, weights=data.weights), rows.classes, [0, 1])
         truth, priors = scores[:, None], np.array([1 - place, place])
-    held = data.texts, fit.held_out, Truth(truth, data.weights)
+    texts, slope, sets_boundary = data.texts, None, False
+    if not rows.options.as_published:
+        texts, slope = (
+            texts_to_hold_out(rows.data, data),
+            neutral_slope(rows.data, data, fit.held_out),
+        )
+        sets_boundary = True if np.ptp(data.weights) else None
+    held = texts, fit.held_out, Truth(truth, data.weights)
     if validation:
         held = validation.texts, [HeldOut(fit.reader, validation.rows)], validation.truth
     calibration = calibrate(
@@ -140,6 +147,8 @@ def _calibration(
         *held,
         classes=rows.classes,
         recall=recall,
+        slope=slope,
+        sets_boundary=sets_boundary,
         unlabelled=(rows.unlabelled, fit.for_stopping) if fit.for_stopping else None,
     )
     return replace(calibration, reference="labels" if validation else rows.reference)

@@ -9,7 +9,7 @@ from larm.engine.decisions.base import Decision, Scored
 from larm.engine.probabilities import Link, Temperature
 
 _WHOLE = "a score comes from the whole text"
-_TRUST, _MOST_STRETCH = 1.0, 1.2
+_TRUST, _MOST_STRETCH = 1.0, 1.15
 _LEAST_SLOPE = 1e-6  # Where the texts say nothing, the reader's order is still kept.
 
 

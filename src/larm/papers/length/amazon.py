@@ -9,12 +9,10 @@ from larm.auditing.splits import moved_across
 from larm.model.model import Model
 from larm.papers.datasets import Rows, load_dataset
 from larm.papers.experiment import Experiment, markdown_table, points, save
-from larm.papers.models import lstm_settings, trained_lstm
+from larm.papers.models import as_published, lstm_settings, trained_lstm
 from larm.report.plots import histograms
 from larm.text.texts import as_texts
 from larm.text.tokenizer import count_words
-from larm.training.options import Options
-from larm.training.train import Given, train
 
 _DECAYS = (0.001, 0.01, 0.045, 0.1)
 _PAPER = {
@@ -75,9 +73,6 @@ def amazon(experiment: Experiment) -> str:
             _PAPER.get(paper, ""),
         ]
 
-    def evidence(rows: Rows, ignore_length: bool = False) -> Model:
-        return train(Given(*rows), Options(ignore_length=ignore_length))
-
     decayed = lstm(experiment, gapped, agent_hidden=0, weight_decay=_DECAYS)
     decay = decayed.info()["chosen"]["weight_decay"]
     rows = [
@@ -88,9 +83,9 @@ def amazon(experiment: Experiment) -> str:
         row("LARM", half, lstm(experiment, half)),
         row("LARM", gapped, lstm(experiment, gapped)),
         row("LARM, ignore_length", gapped, lstm(experiment, gapped, True)),
-        row("evidence", half, evidence(half)),
-        row("evidence", gapped, evidence(gapped)),
-        row("evidence, ignore_length", gapped, evidence(gapped, True)),
+        row("evidence", half, as_published(half)),
+        row("evidence", gapped, as_published(gapped)),
+        row("evidence, ignore_length", gapped, as_published(gapped, ignore_length=True)),
     ]
     _plot(experiment, tests)
     title = f"Tables 2 and 5: positives up to {gap.short} words, negatives from {gap.long}"
