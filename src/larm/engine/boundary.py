@@ -10,7 +10,7 @@ from larm.arrays import Floats, Ints
 
 _EVEN = 1.5  # Classes whose weights differ by less than this factor are left as they are.
 MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
-_POWERS, _CLEAR_GAIN, _ACCURACY_SPENT = np.array([0, 0.04, 0.08, 0.12]), 0.01, 0.0015
+_POWERS, _CLEAR_GAIN, _ACCURACY_SPENT = np.array([0, 0.05, 0.1, 0.14]), 0.01, 0.0015
 
 
 def is_uneven(sizes: Floats | Ints) -> bool:
