@@ -1,156 +1,139 @@
-"""Does this model rely on length?"""
+"""Does this classifier rely on length? Each label of several is a question of yes or no."""
 
-from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from larm.arrays import Bools, Ints
-from larm.auditing.probes import Prober, is_hidden_by_gap, near_the_gap
-from larm.auditing.splits import LEAST_TEXTS, Answered, gap_test
-from larm.auditing.statistics import balanced_quantiles, length_bands
-from larm.auditing.subject import UNANSWERED, Subject
-from larm.labels import Label
-from larm.tasks import Progress
+from larm.arrays import Ints
+from larm.auditing.classifier import AuditedClassifier, Sample
+from larm.auditing.data_question import splitting
+from larm.auditing.driver import Finding, Findings
+from larm.auditing.probes import Probe, Prober, is_hidden_by_gap
+from larm.auditing.splits import LEAST_TEXTS, GapTest, gap_test
+from larm.auditing.statistics import correlation_terms, length_bands
+from larm.labels import NO_LABEL, LabelSets
+from larm.text.cropping import repeated
 
-# Shares of the cap on calls. What they and the gap tests leave is for retries.
-_REAL, _PIECES, _SCRAPS, _PER_PROBE, _CONTROL = 0.40, 0.15, 0.05, 0.04, 0.02
-_MIXES = 0.1  # in place of the gap tests, when those cannot run
-_GAP_RATIO = 1.5  # of two classes' median lengths
-_NO_TEXTS: Any = np.empty(0, int)
+_REAL, _GAP_TESTS, _SCOUTING = 0.40, 0.10, 0.04  # of the cap on calls
+_MOST_PROBED, _CALLS_PER_PROBED = 5, 4000  # labels of a multi-label model
+_MOVING = 0.1  # of the answers
+_LEAST_WITHOUT = 500  # texts to probe that lack the label, however few have it
 
 
-def examine_model(
-    subject: Subject,
+@dataclass(frozen=True)
+class Band:
+    shortest: int
+    longest: int
+    rows: int
+    accuracy: float
+
+
+@dataclass(frozen=True)
+class ClassifierFindings(Findings):
+    accuracy: float | None = None
+    bands: list[Band] = field(default_factory=list)
+    gap_tests: list[GapTest] = field(default_factory=list)
+    probes: list[Probe] = field(default_factory=list)
+    other_labels: dict[str, int] = field(default_factory=dict)
+
+
+def examine_classifier(
+    model: AuditedClassifier,
     texts: list[str],
     lengths: Ints,
-    labels: Ints,
-    classes: list[Label],
-    seed: int,
-    progress: Progress,
-) -> dict[str, Any]:
-    rng = np.random.default_rng(seed)
-    progress("Asking about the texts", 0, 0)
-    rows = sample(len(texts), subject, rng)
-    answers = subject.ask([texts[row] for row in rows])
-    rows, answers = rows[answers != UNANSWERED], answers[answers != UNANSWERED]
-    real = Answered([texts[row] for row in rows], lengths[rows], labels[rows], answers)
-    if not real.texts:
-        return concluded(subject)
-    subject.check_labels(set(real.answers.tolist()))
-    progress("Swapping lengths", 0, 0)
-    tested = classes if len(classes) > 2 else classes[:1]  # Two classes make one test.
-    gap_tests = [
-        {"label": label, **test}
-        for at, label in enumerate(tested)
-        if (test := gap_test(real, at, len(tested), subject))
-    ]
-    progress("Probing", 0, 0)
-    names = dict(enumerate(classes))
-    probes = [
-        probe | {"label": names.get(probe["label"])}
-        for probe in run_probes(subject, real, rng, subject.calls.most, bool(gap_tests))
-    ]
-    return concluded(subject, real.lengths, real.answers == real.labels, gap_tests, probes)
-
-
-def concluded(
-    subject: Subject,
-    lengths: Ints = _NO_TEXTS,
-    is_right: Bools = _NO_TEXTS,
-    gap_tests: Sequence[dict[str, Any]] = (),
-    probes: Sequence[dict[str, Any]] = (),
-) -> dict[str, Any]:
-    """The results, from the texts that were answered and the tests that ran."""
-    bands = length_bands(lengths)
-    found = {
-        "finding": _finding([*probes], [*gap_tests]),
-        "rows": len(lengths),
-        "accuracy": float(is_right.mean()) if len(lengths) else None,
-        "bands": [band | {"accuracy": float(is_right[rows].mean())} for band, rows in bands],
-        "gap_tests": [*gap_tests],
-        "probes": [*probes],
-        "truncation": subject.pipeline and subject.pipeline.truncation(),
-        "other_labels": dict(subject.other_labels.most_common(10)),
-    }
-    return subject.calls.accounted(found)
-
-
-def sample(texts: int, subject: Subject, rng: np.random.Generator) -> Ints:
-    """The rows that the model is asked about as they are, in random order."""
-    return rng.permutation(texts)[: int(_REAL * subject.calls.most)]
-
-
-def _gap_classes(real: Answered) -> tuple[int, int] | None:
-    """The shortest class and the longest, if they are far apart."""
-    labels, counts = np.unique(real.labels, return_counts=True)
-    medians = sorted(
-        (float(np.median(real.lengths[real.labels == label])), label)
-        for label in labels[counts >= LEAST_TEXTS].tolist()
-    )
-    if len(medians) < 2 or medians[-1][0] <= _GAP_RATIO * medians[0][0]:
-        return None
-    return medians[0][1], medians[-1][1]
-
-
-def _are_apart(real: Answered, short: int, long: int) -> bool:
-    shorter, longer = (real.lengths[real.labels == label] for label in (short, long))
-    return bool(np.quantile(shorter, 0.75) < np.quantile(longer, 0.25))
-
-
-def run_probes(
-    subject: Subject,
-    real: Answered,
+    labels: LabelSets,
     rng: np.random.Generator,
-    cap: int,
-    has_gap_tests: bool,
-    is_tag: bool = False,
-) -> list[dict[str, Any]]:
-    """Each probe takes its share of `cap`.
-
-    A tag, one of a text's several labels, gets no even mix and no share shift: it rightly applies
-    to a text that is half about it, and a sound model gives it to far fewer texts than have it.
-    """
-
-    def cropped(words: int, share: float) -> Any:
-        count = int(share * cap)
-        return prober.crop(real.texts[:count], real.lengths[:count], real.labels[:count], words)
-
-    prober, calls = Prober(subject, rng), int(_PER_PROBE * cap)
-    quantiles = balanced_quantiles(real.lengths, real.labels, [0.05, 0.25, 0.9])
-    very_short, short, long = (max(1, int(words)) for words in quantiles)
-    pieces, scraps = cropped(short, _PIECES), cropped(very_short, _SCRAPS)
-    # A model that throws on very long texts may still take those as long as the data's.
-    for words in (3 * long, long):
-        errors = subject.calls.errors.total()
-        join = prober.join(pieces, words, calls)
-        if join["outcome"] != "not_run" or subject.calls.errors.total() == errors:
-            break
-    probes = [join, prober.repeat(scraps, words, calls)]
-    if not is_tag:
-        probes.append(prober.share_shift(pieces, words, calls))
-    unchanged = []  # on the texts as they are, so truncation does not bear on it
-    if not has_gap_tests and (pair := _gap_classes(real)):
-        if not is_tag:
-            probes.append(prober.even_mix(real, *pair, words, int(_MIXES * cap)))
-        # A class may also lack a gap test because it is small. No gap then hides a reliance.
-        if (near := near_the_gap(real, *pair))["outcome"] != "not_run" or _are_apart(real, *pair):
-            unchanged.append(near)
-    # Length that fails a probe may drown all content, which would look like truncation.
-    if (
-        not any(probe["outcome"] == "fail" for probe in probes)
-        and prober.reads_to_the_end(pieces, words, int(_CONTROL * cap)) is False
-    ):
-        probes = [p | {"outcome": "truncated"} if p["outcome"] == "pass" else p for p in probes]
-    return probes + unchanged
+) -> ClassifierFindings:
+    rows = rng.permutation(len(texts))[: int(_REAL * model.model.max_calls)]
+    given = model.label_sets([texts[row] for row in rows])
+    if not given:
+        return ClassifierFindings("unknown", 0)
+    rows, answers = rows[list(given)], list(given.values())
+    texts, lengths, labels = [texts[row] for row in rows], lengths[rows], labels[rows]
+    model.check_labels(set().union(*answers))
+    if labels.are_lists:
+        gap_tests, probes = _test_sets(model, texts, lengths, labels, answers, rng)
+    else:
+        real = Sample(texts, lengths, labels.single, np.array([*map(min, answers)]))
+        gap_tests, probes = _test_classes(model, real, rng)
+    truths = (set(row) - {NO_LABEL} for row in labels.codes.tolist())
+    is_right = np.array([own == truth for own, truth in zip(answers, truths, strict=True)])
+    bands = [Band(**band, accuracy=float(is_right[own].mean())) for band, own in length_bands(lengths)]
+    finding, others = _finding(probes, gap_tests), dict(model.other_labels.most_common(10))
+    return ClassifierFindings(finding, len(rows), float(is_right.mean()), bands, gap_tests, probes, others)
 
 
-def _finding(probes: list[dict[str, Any]], gap_tests: list[dict[str, Any]]) -> str:
-    outcomes = {test["outcome"] for test in [*probes, *gap_tests]}
+def _test_classes(
+    model: AuditedClassifier, real: Sample, rng: np.random.Generator
+) -> tuple[list[GapTest], list[Probe]]:
+    classes, cap = model.classes, model.model.max_calls
+    tested = classes if len(classes) > 2 else classes[:1]  # Two classes make one test.
+    calls = int(_GAP_TESTS * cap / len(tested))
+    tests = (gap_test(real, at, own, len(tested), model.classify, calls) for at, own in enumerate(tested))
+    gap_tests = list(filter(None, tests))
+    prober = Prober(model.classify, dict(enumerate(classes)), model.model.errors, rng, cap)
+    return gap_tests, prober.run(real, bool(gap_tests))
+
+
+def _test_sets(
+    model: AuditedClassifier,
+    texts: list[str],
+    lengths: Ints,
+    labels: LabelSets,
+    answers: list[frozenset[int]],
+    rng: np.random.Generator,
+) -> tuple[list[GapTest], list[Probe]]:
+    def about(label: int) -> tuple[Sample, Any]:
+        given = np.array([label in own for own in answers], int)
+        sample = Sample(texts, lengths, labels.have(label) * 1, given)
+        return sample, partial(model.classify, about=label)
+
+    classes, cap, gap_tests, probes = model.classes, model.model.max_calls, {}, []
+    for label in (tested := splitting(labels, 2 * LEAST_TEXTS)):
+        (real, classify), calls = about(label), int(_GAP_TESTS * cap / len(tested))
+        if test := gap_test(real, 1, classes[label], len(tested), classify, calls):
+            gap_tests[label] = test
+    by_length = sorted(
+        splitting(labels, LEAST_TEXTS),
+        key=lambda label: -abs(correlation_terms(lengths, labels.have(label) * 1).mean()),
+    )
+    count = np.clip(cap // _CALLS_PER_PROBED, 1, _MOST_PROBED)
+    probed = list(dict.fromkeys(_moving(model, texts, lengths, answers) + by_length))[:count]
+    for label in probed:
+        (real, classify), names = about(label), {0: f"not {classes[label]}", 1: classes[label]}
+        prober = Prober(classify, names, model.model.errors, rng, cap // len(probed), is_tag=True)
+        found = prober.run(_balanced(real), label in gap_tests)
+        probes += [replace(probe, about=classes[label]) for probe in found]
+    return list(gap_tests.values()), probes
+
+
+def _moving(
+    model: AuditedClassifier, texts: list[str], lengths: Ints, answers: list[frozenset[int]]
+) -> list[int]:
+    """The label that most texts gain or lose when they are repeated, if many do."""
+    words, count = 3 * int(np.quantile(lengths, 0.9)), int(_SCOUTING * model.model.max_calls)
+    pairs = zip(texts[:count], lengths.tolist(), strict=False)
+    long = model.label_sets([repeated(text, length, words) for text, length in pairs])
+    gains = np.zeros(len(model.classes))
+    for row, after in long.items():
+        gains[[at for at in after if at >= 0]] += 1
+        gains[[at for at in answers[row] if at >= 0]] -= 1
+    return [int(abs(gains).argmax())] if abs(gains).max() > _MOVING * len(long) else []
+
+
+def _balanced(real: Sample) -> Sample:
+    """Texts with the label and without it by turns, for the probes take the first that come."""
+    have, lack = np.flatnonzero(real.labels), np.flatnonzero(real.labels == 0)
+    lack = lack[: max(len(have), _LEAST_WITHOUT)]
+    return real.take(np.r_[have, lack][np.argsort(np.r_[: len(have), : len(lack)], kind="stable")])
+
+
+def _finding(probes: list[Probe], gap_tests: list[GapTest]) -> Finding:
+    outcomes = {probe.outcome for probe in probes} | {test.outcome for test in gap_tests}
     if "fail" in outcomes:
         return "relies"
     if "suspect" in outcomes:
         return "suspected"
-    if is_hidden_by_gap(probes):
-        return "unknown"
-    return "none" if "pass" in outcomes else "unknown"
+    return "none" if "pass" in outcomes and not is_hidden_by_gap(probes) else "unknown"

@@ -3,105 +3,125 @@
 They work from texts of any length, so the audit's data may have the training data's gap.
 """
 
-from typing import Any, Literal, NamedTuple, TypeAlias
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from larm.arrays import Ints
-from larm.auditing.splits import Answered
-from larm.auditing.statistics import Estimate, mean_share
-from larm.auditing.subject import UNANSWERED, Subject
+from larm.auditing.classifier import UNANSWERED, Classify, Sample
+from larm.auditing.driver import Outcome
+from larm.auditing.splits import LEAST_TEXTS
+from larm.auditing.statistics import Estimate, balanced_quantiles, mean_share, share_of
+from larm.labels import Label
 from larm.text.cropping import excerpt, head, repeated
 
-Outcome: TypeAlias = Literal["fail", "suspect", "pass", "truncated", "not_run"]
-
-_LEAST_TEXTS = 10
+# Shares of the cap on calls. The mixes stand in for the gap tests, when those cannot run.
+_PIECES, _SCRAPS, _PER_PROBE, _CONTROL, _MIXES = 0.15, 0.05, 0.04, 0.02, 0.1
+_GAP_RATIO = 1.5  # of two classes' median lengths
+_FEWEST = 10  # texts
 _EXCERPT_WORDS, _EXCERPTS, _TINY_WORDS = 4, 1000, 16
 _LEAST_ERRORS, _FEW_ERRORS = 3, 0.08
 _CLEAR_IN_BOTH, _CLEAR_IN_ONE = 0.7, 0.6  # near_gap passes when its interval ends below one
 _LEAST_CHANGE = 0.01  # If a new second half changes fewer answers, the model does not read it.
 
-
-class Limits(NamedTuple):
-    suspect: float
-    fail: float
-
-
-# Set on amazon_reviews, with the models of benchmarks/audit.py. Two tests never fail a model:
-# cropping also removes evidence, and texts of middling length may simply be harder.
+# The shares from which a probe is suspect, and fails. Set on amazon_reviews, with the models of
+# benchmarks/audit.py. Some never fail a model: cropping also removes evidence, and texts of
+# middling length may simply be harder.
 LIMITS = {
-    "join": Limits(0.10, 0.25),
-    "repeat": Limits(0.25, 0.40),
-    "share_shift": Limits(0.10, np.inf),
-    "even_mix": Limits(0.55, 0.65),
-    "near_gap": Limits(0.67, np.inf),
+    "join": (0.10, 0.25),
+    "repeat": (0.25, 0.40),
+    "share_shift": (0.10, np.inf),
+    "even_mix": (0.55, 0.65),
+    "near_gap": (0.67, np.inf),
 }
 
 
-class Pieces(NamedTuple):
-    """Texts cropped short, with the model's answers."""
+@dataclass(frozen=True)
+class Probe:
+    name: str
+    words: int
+    outcome: Outcome = "not_run"
+    share: Estimate | None = None
+    label: Label | None = None  # the class that it tells of
+    about: Label | None = None  # the label that was asked about, of a text's several
 
-    texts: list[str]
-    lengths: Ints
-    labels: Ints
-    answers: Ints
 
-
+@dataclass
 class Prober:
-    def __init__(self, subject: Subject, rng: np.random.Generator) -> None:
-        self._subject, self._rng = subject, rng
+    """A tag, one of a text's several labels, gets no even mix and no share shift: it rightly applies
+    to a text that is half about it, and a sound model gives it to far fewer texts than have it."""
 
-    def crop(self, texts: list[str], lengths: Ints, labels: Ints, words: int) -> Pieces:
-        cropped = [head(text, words) for text in texts]
-        answers = self._subject.ask(cropped)
-        rows = np.flatnonzero((answers != UNANSWERED) & (lengths > 0))
-        return Pieces(
-            [cropped[r] for r in rows], lengths[rows].clip(max=words), labels[rows], answers[rows]
-        )
+    classify: Classify
+    names: Mapping[int, Label]
+    errors: Counter[str]  # the model's, as they come
+    rng: np.random.Generator
+    cap: int
+    is_tag: bool = False
 
-    def join(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
+    def run(self, real: Sample, has_gap_tests: bool) -> list[Probe]:
+        quantiles = balanced_quantiles(real.lengths, real.labels, [0.05, 0.25, 0.9])
+        very_short, short, long = (max(1, int(words)) for words in quantiles)
+        pieces, scraps = self._crop(real, short, _PIECES), self._crop(real, very_short, _SCRAPS)
+        # A model that throws on very long texts may still take those as long as the data's.
+        for words in (3 * long, long):
+            errors, join = self.errors.total(), self._join(pieces, words)
+            if join.outcome != "not_run" or self.errors.total() == errors:
+                break
+        probes = [join, self._repeat(scraps, words)]
+        probes += [] if self.is_tag else [self._share_shift(pieces, words)]
+        unchanged = []  # on the texts as they are, so truncation does not bear on it
+        if not has_gap_tests and (pair := _gap_classes(real)):
+            probes += [] if self.is_tag else [self._even_mix(real, *pair, words)]
+            # A class may also lack a gap test because it is small. No gap then hides a reliance.
+            if (near := self._near_gap(real, *pair)).outcome != "not_run" or _are_apart(real, *pair):
+                unchanged.append(near)
+        # Length that fails a probe may drown all content, which would look like truncation.
+        if all(probe.outcome != "fail" for probe in probes) and self._truncates(pieces, words):
+            probes = [replace(p, outcome="truncated") if p.outcome == "pass" else p for p in probes]
+        return probes + unchanged
+
+    def _calls(self, share: float = _PER_PROBE) -> int:
+        return int(share * self.cap)
+
+    def _crop(self, real: Sample, words: int, share: float) -> Sample:
+        real = real.take(np.arange(min(self._calls(share), len(real.texts))))
+        texts = [head(text, words) for text in real.texts]
+        cropped = Sample(texts, real.lengths.clip(max=words), real.labels, self.classify(texts))
+        return cropped.take(np.flatnonzero((cropped.answers != UNANSWERED) & (real.lengths > 0)))
+
+    def _answers(self, texts: list[str]) -> Ints:
+        answers = self.classify(texts)
+        return np.asarray(answers[answers != UNANSWERED])
+
+    def _join(self, pieces: Sample, words: int) -> Probe:
         """Join pieces that are answered rightly into long texts of one class. Count new errors."""
-        is_right = pieces.answers == pieces.labels
-        pools = {
-            label: np.flatnonzero(is_right & (pieces.labels == label))
-            for label in np.unique(pieces.labels)
-        }
-        pools = {label: pool for label, pool in pools.items() if len(pool) >= _LEAST_TEXTS}
-        worst = None
+        right = np.where(pieces.answers == pieces.labels, pieces.labels, -1)
+        pools = {label: np.flatnonzero(right == label) for label in np.unique(right[right >= 0])}
+        pools, found = {label: pool for label, pool in pools.items() if len(pool) >= _FEWEST}, []
         for label, pool in pools.items():
-            count = min(len(pool), calls // len(pools))
-            answers = self._subject.ask([self._joined(pieces, pool, words) for _ in range(count)])
-            answers = answers[answers != UNANSWERED]
-            if len(answers) >= _LEAST_TEXTS:
-                wrong = mean_share([int(np.sum(answers != label))], [len(answers)], len(pools))
-                worst = max(worst or (wrong, label), (wrong, label), key=lambda entry: entry[0].low)
-        return _result("join", words, worst)
+            count = min(len(pool), self._calls() // len(pools))
+            answers = self._answers([self._joined(pieces, pool, words) for _ in range(count)])
+            if len(answers) >= _FEWEST:
+                found.append((share_of(answers != label, len(pools)), label))
+        return self._result("join", words, max(found, key=lambda own: own[0].low, default=None))
 
-    def repeat(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
+    def _repeat(self, pieces: Sample, words: int) -> Probe:
         """Repeat each piece until it is long. It says nothing new, so no class should gain."""
-        rows = np.arange(min(calls, len(pieces.texts)))
+        rows = np.arange(min(self._calls(), len(pieces.texts)))
         long = [repeated(pieces.texts[row], int(pieces.lengths[row]), words) for row in rows]
-        return _result("repeat", words, _shift(self._subject.ask(long), pieces.answers[rows]))
+        return self._result("repeat", words, _shift(self.classify(long), pieces.answers[rows]))
 
-    def share_shift(self, pieces: Pieces, words: int, calls: int) -> dict[str, Any]:
-        """Join pieces of one class, rightly answered or not. Compare the shares of answers.
+    def _share_shift(self, pieces: Sample, words: int) -> Probe:
+        """Join pieces of one class, rightly answered or not. With little to read, a sound model
+        falls back on the common class, so a class may gain answers up to its true share."""
+        labels, before = pieces.labels[: self._calls()], pieces.answers[: self._calls()]
+        pools = {label: np.flatnonzero(pieces.labels == label) for label in np.unique(labels)}
+        after = self.classify([self._joined(pieces, pools[label], words) for label in labels])
+        return self._result("share_shift", words, _shift(after, before, labels))
 
-        With little to read, a sound model falls back on the common class. So a class may gain, up
-        to its true share.
-        """
-        rows = np.arange(min(calls, len(pieces.texts)))
-        pools = {
-            label: np.flatnonzero(pieces.labels == label) for label in np.unique(pieces.labels)
-        }
-        long = [self._joined(pieces, pools[pieces.labels[row]], words) for row in rows]
-        after = self._subject.ask(long)
-        return _result(
-            "share_shift", words, _shift(after, pieces.answers[rows], pieces.labels[rows])
-        )
-
-    def even_mix(
-        self, real: Answered, short: int, long: int, words: int, calls: int
-    ) -> dict[str, Any]:
+    def _even_mix(self, real: Sample, short: int, long: int, words: int) -> Probe:
         """Mix as many words of a short class as of a long one, into tiny texts and into long ones.
 
         A model that merely favours a class does so at both lengths. One that has learned this gap
@@ -109,104 +129,110 @@ class Prober:
         """
 
         def excerpts(label: int) -> list[str]:
-            rows = self._rng.choice(np.flatnonzero(real.labels == label), _EXCERPTS)
-            return [excerpt(real.texts[row], _EXCERPT_WORDS, self._rng.random()) for row in rows]
+            rows = self.rng.choice(np.flatnonzero(real.labels == label), _EXCERPTS)
+            return [excerpt(real.texts[row], _EXCERPT_WORDS, self.rng.random()) for row in rows]
 
         def mixed(pairs: int) -> str:
-            drawn = [pool[at] for pool in pools for at in self._rng.integers(_EXCERPTS, size=pairs)]
-            return " ".join(drawn[at] for at in self._rng.permutation(len(drawn)))
+            drawn = [pool[at] for pool in pools for at in self.rng.integers(_EXCERPTS, size=pairs)]
+            return " ".join(drawn[at] for at in self.rng.permutation(len(drawn)))
 
         pools, leanings = (excerpts(short), excerpts(long)), []
         for label, length in (short, min(_TINY_WORDS, words // 10)), (long, words):
             pairs = max(1, length // (2 * _EXCERPT_WORDS))
-            answers = self._subject.ask([mixed(pairs) for _ in range(calls // 2)])
-            answers = answers[answers != UNANSWERED]
-            if len(answers) < 2 * _LEAST_TEXTS:
-                return _result("even_mix", words, None)
-            leanings.append(mean_share([int(np.sum(answers == label))], [len(answers)]))
-        return _result("even_mix", words, (min(leanings), long), by_chance=0.5)
+            answers = self._answers([mixed(pairs) for _ in range(self._calls(_MIXES) // 2)])
+            if len(answers) < 2 * _FEWEST:
+                return Probe("even_mix", words)
+            leanings.append(share_of(answers == label))
+        return self._result("even_mix", words, (min(leanings), long), by_chance=0.5)
 
-    def reads_to_the_end(self, pieces: Pieces, words: int, calls: int) -> bool | None:
-        """Whether a second half from another class ever changes the answer to a long text."""
-        pools = [np.flatnonzero(pieces.answers == answer) for answer in np.unique(pieces.answers)]
-        if len(pools) < 2:
-            return None
-        same, mixed = [], []
-        for _ in range(calls // 2):
-            first, second = (pools[at] for at in self._rng.choice(len(pools), 2, replace=False))
-            opening = self._joined(pieces, first, words // 2)
-            same.append(f"{opening} {self._joined(pieces, first, words // 2)}")
-            mixed.append(f"{opening} {self._joined(pieces, second, words // 2)}")
-        before, after = self._subject.ask(same), self._subject.ask(mixed)
-        is_answered = (before != UNANSWERED) & (after != UNANSWERED)
-        return (
-            bool(np.mean((before != after)[is_answered]) > _LEAST_CHANGE)
-            if is_answered.any()
-            else None
-        )
+    def _near_gap(self, real: Sample, short: int, long: int) -> Probe:
+        """The share of two classes' confusions that lie in the half of each nearer the other.
 
-    def _joined(self, pieces: Pieces, pool: Ints, words: int) -> str:
-        rows = self._rng.choice(pool, max(words, 1))  # Enough, for each has a word.
-        needed = pieces.lengths[rows].cumsum().searchsorted(words) + 1
-        return " ".join(pieces.texts[row] for row in rows[:needed])
-
-
-def near_the_gap(real: Answered, short: int, long: int) -> dict[str, Any]:
-    """The share of two classes' confusions that lie in the half of each that is nearer the other.
-
-    A model that follows length errs on the longest short texts and the shortest long ones. One that
-    finds long texts harder, or easier, errs near the gap in one class and far from it in the other.
-    """
-    near, errors, rows_near = [], [], 0
-    for label, other, order in (short, long, -1), (long, short, 1):
-        rows = np.flatnonzero(real.labels == label)
-        rows = rows[np.argsort(order * real.lengths[rows], kind="stable")]
-        half, is_confused = len(rows) // 2, real.answers[rows] == other
-        near.append(int(is_confused[:half].sum()))
-        errors.append(near[-1] + int(is_confused[-half:].sum()))
-        rows_near += half
-    words = int(real.lengths[real.labels == long].min())
-    share = mean_share(near, errors) if min(errors) >= _LEAST_ERRORS else None
-    result = _result("near_gap", words, share and (share, long), by_chance=0.5)
-    if result["outcome"] != "suspect":
+        A model that follows length errs on the longest short texts and the shortest long ones. One
+        that finds long texts harder, or easier, errs near the gap in only one class.
+        """
+        near, errors, rows_near = [], [], 0
+        for label, other, order in (short, long, -1), (long, short, 1):
+            rows = np.flatnonzero(real.labels == label)
+            rows = rows[np.argsort(order * real.lengths[rows], kind="stable")]
+            half, is_confused = len(rows) // 2, real.answers[rows] == other
+            near.append(int(is_confused[:half].sum()))
+            errors.append(near[-1] + int(is_confused[-half:].sum()))
+            rows_near += half
+        words = int(real.lengths[real.labels == long].min())
+        share = mean_share(near, errors) if min(errors) >= _LEAST_ERRORS else None
+        probe = self._result("near_gap", words, (share, long) if share else None, by_chance=0.5)
+        if probe.outcome == "suspect":
+            return probe
         ends = [mean_share([n], [e]).high for n, e in zip(near, errors, strict=True) if e]
         is_clear = (
             (share is not None and share.high < _CLEAR_IN_BOTH)
             or min(ends, default=1) < _CLEAR_IN_ONE
             or mean_share([sum(near)], [rows_near]).high < _FEW_ERRORS
         )
-        result["outcome"] = "pass" if is_clear else "not_run"
-    return result
+        return replace(probe, outcome="pass" if is_clear else "not_run")
+
+    def _truncates(self, pieces: Sample, words: int) -> bool:
+        """Whether a second half from another class never changes the answer to a long text."""
+        pools = [np.flatnonzero(pieces.answers == answer) for answer in np.unique(pieces.answers)]
+        same, mixed = [], []
+        for _ in range(self._calls(_CONTROL) // 2 * (len(pools) > 1)):
+            first, second = (pools[at] for at in self.rng.choice(len(pools), 2, replace=False))
+            opening = self._joined(pieces, first, words // 2)
+            same.append(f"{opening} {self._joined(pieces, first, words // 2)}")
+            mixed.append(f"{opening} {self._joined(pieces, second, words // 2)}")
+        before, after = self.classify(same), self.classify(mixed)
+        is_changed = (before != after)[(before != UNANSWERED) & (after != UNANSWERED)]
+        return bool(len(is_changed) and is_changed.mean() <= _LEAST_CHANGE)
+
+    def _joined(self, pieces: Sample, pool: Ints, words: int) -> str:
+        rows = self.rng.choice(pool, max(words, 1))  # Enough, for each has a word.
+        needed = pieces.lengths[rows].cumsum().searchsorted(words) + 1
+        return " ".join(pieces.texts[row] for row in rows[:needed])
+
+    def _result(
+        self, name: str, words: int, worst: tuple[Estimate, int] | None, by_chance: float = 0
+    ) -> Probe:
+        if worst is None:
+            return Probe(name, words)
+        share, label = worst
+        # A limit counts as passed only if the interval is well clear of chance, too.
+        passed = [share.value >= own and share.low >= (by_chance + own) / 2 for own in LIMITS[name]]
+        outcome: Outcome = "fail" if passed[1] else "suspect" if passed[0] else "pass"
+        return Probe(name, words, outcome, share, self.names[int(label)])
 
 
-def is_hidden_by_gap(probes: list[dict[str, Any]]) -> bool:
+def is_hidden_by_gap(probes: list[Probe]) -> bool:
     """In data with a gap, only the errors near it show a mild reliance, and they were too few."""
-    return any(probe["name"] == "near_gap" and probe["outcome"] == "not_run" for probe in probes)
+    return any(probe.name == "near_gap" and probe.outcome == "not_run" for probe in probes)
+
+
+def _gap_classes(real: Sample) -> tuple[int, int] | None:
+    """The shortest class and the longest, if they are far apart."""
+    labels, counts = np.unique(real.labels, return_counts=True)
+    medians = sorted(
+        (float(np.median(real.lengths[real.labels == label])), label)
+        for label in labels[counts >= LEAST_TEXTS].tolist()
+    )
+    if len(medians) < 2 or medians[-1][0] <= _GAP_RATIO * medians[0][0]:
+        return None
+    return medians[0][1], medians[-1][1]
+
+
+def _are_apart(real: Sample, short: int, long: int) -> bool:
+    shorter, longer = (real.lengths[real.labels == label] for label in (short, long))
+    return bool(np.quantile(shorter, 0.75) < np.quantile(longer, 0.25))
 
 
 def _shift(after: Ints, *baselines: Ints) -> tuple[Estimate, int] | None:
     """The net share of texts that moved into classes beyond all baselines, and who gained most."""
     is_answered = after != UNANSWERED
     after = after[is_answered]
-    if len(after) < 2 * _LEAST_TEXTS or after.max() < 0:
+    if len(after) < 2 * _FEWEST or after.max() < 0:
         return None
     gains = {
         label: np.sum(after == label) - max(np.sum(b[is_answered] == label) for b in baselines)
         for label in np.unique(after[after >= 0])
     }
-    gainer = max(gains, key=gains.__getitem__)
     moved = sum(max(gain, 0) for gain in gains.values())
-    return mean_share([int(moved)], [len(after)]), gainer
-
-
-def _result(
-    name: str, words: int, worst: tuple[Estimate, int] | None, by_chance: float = 0
-) -> dict[str, Any]:
-    result = {"name": name, "outcome": "not_run", "words": words, "share": None, "label": None}
-    if worst is None:
-        return result
-    (share, label), limits = worst, LIMITS[name]
-    # A limit counts as passed only if the interval is well clear of chance, too.
-    passed = [share.value >= limit and share.low >= (by_chance + limit) / 2 for limit in limits]
-    outcome: Outcome = "fail" if passed[1] else "suspect" if passed[0] else "pass"
-    return result | {"outcome": outcome, "share": share._asdict(), "label": int(label)}
+    return mean_share([int(moved)], [len(after)]), max(gains, key=gains.__getitem__)

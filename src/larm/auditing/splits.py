@@ -1,29 +1,35 @@
 """The paper's gap, reverse and reverse* tests."""
 
-from typing import Any, NamedTuple
+from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 
-from larm.arrays import Bools, Ints
+from larm.arrays import Bools
+from larm.auditing.classifier import UNANSWERED, Classify, Sample
+from larm.auditing.driver import Outcome
 from larm.auditing.statistics import Estimate, balanced_accuracy, balanced_quantiles
-from larm.auditing.subject import UNANSWERED, Subject
+from larm.labels import Label
 from larm.text.cropping import head, repeated
 
 LEAST_TEXTS = 20  # of the class and of the rest, on each side of the cut
-_MOVED = 0.10  # of the cap on calls, for all gap tests together
 _SUSPECT_DROP, _FAIL_DROP = 0.15, 0.25  # from gap to reverse, in balanced accuracy
 
 
-class Answered(NamedTuple):
-    """Texts as they are, with the model's answers."""
+@dataclass(frozen=True)
+class GapTest:
+    label: Label
+    outcome: Outcome
+    cut: int  # in words
+    gap_side: Literal["long", "short"]
+    gap: Estimate
+    reverse: Estimate
+    reverse_star: Estimate | None
 
-    texts: list[str]
-    lengths: Ints
-    labels: Ints
-    answers: Ints
 
-
-def gap_test(real: Answered, label: int, tests: int, subject: Subject) -> dict[str, Any] | None:
+def gap_test(
+    real: Sample, label: int, name: Label, tests: int, classify: Classify, calls: int
+) -> GapTest | None:
     """One class against the rest. None if either side of the cut lacks one of them."""
     is_class = real.labels == label
     if min(is_class.sum(), (~is_class).sum()) < 2 * LEAST_TEXTS:
@@ -41,30 +47,16 @@ def gap_test(real: Answered, label: int, tests: int, subject: Subject) -> dict[s
     expects_long = if_long.value >= if_short.value
     gap, opposite = (if_long, if_short) if expects_long else (if_short, if_long)
     reverse = np.flatnonzero((is_long == is_class) != expects_long)
-    calls = int(_MOVED * subject.calls.most / tests)
     rows = np.concatenate([reverse[is_class[reverse] == side][: calls // 2] for side in (0, 1)])
-    answers = subject.ask(
-        [moved_across(real.texts[r], int(real.lengths[r]), cut, cut + 1) for r in rows]
-    )
-    moved_right, moved_class = (answers == label) == is_class[rows], is_class[rows]
-    is_answered = answers != UNANSWERED
-    is_measured = np.bincount(moved_class[is_answered], minlength=2).min() >= LEAST_TEXTS
-    moved = (
-        balanced_accuracy(moved_right[is_answered], moved_class[is_answered], tests)
-        if is_measured
-        else None
-    )
-    return {
-        "outcome": _outcome(gap, opposite),
-        "cut": cut,
-        "gap_side": "long" if expects_long else "short",
-        "gap": gap._asdict(),
-        "reverse": opposite._asdict(),
-        "reverse_star": moved and moved._asdict(),
-    }
+    answers = classify([moved_across(real.texts[r], int(real.lengths[r]), cut, cut + 1) for r in rows])
+    answers, sides, moved = answers[answers != UNANSWERED], is_class[rows][answers != UNANSWERED], None
+    if np.bincount(sides, minlength=2).min() >= LEAST_TEXTS:
+        moved = balanced_accuracy((answers == label) == sides, sides, tests)
+    side: Literal["long", "short"] = "long" if expects_long else "short"
+    return GapTest(name, _outcome(gap, opposite), cut, side, gap, opposite, moved)
 
 
-def _outcome(gap: Estimate, reverse: Estimate) -> str:
+def _outcome(gap: Estimate, reverse: Estimate) -> Outcome:
     drop, least_drop = gap.value - reverse.value, gap.low - reverse.high
     if drop >= _FAIL_DROP and least_drop >= _SUSPECT_DROP:
         return "fail"

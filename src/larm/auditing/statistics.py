@@ -1,6 +1,6 @@
-"""Shares with intervals, and balanced views of unbalanced classes."""
+"""Shares and correlations with intervals, and balanced views of unbalanced classes."""
 
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import ndtri
@@ -11,10 +11,15 @@ _OUTSIDE_INTERVAL = 0.01  # Intervals hold 99%: an audit may run on every commit
 _BANDS = 5
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True, order=True)
+class Estimate:
     value: float
     low: float
     high: float
+
+    def clearance(self, level: float = 0) -> float:
+        """How far the whole interval is from a level: below 0 if it holds it."""
+        return max(self.low - level, level - self.high)
 
 
 def mean_share(
@@ -27,6 +32,25 @@ def mean_share(
     margin = z * np.sqrt(np.sum(shrunk * (1 - shrunk) / (total + extra))) / len(hit)
     value, low, high = np.mean(hit / total), shrunk.mean() - margin, shrunk.mean() + margin
     return Estimate(float(value), float(np.clip(low, 0, value)), float(np.clip(high, value, 1)))
+
+
+def share_of(hits: Floats | Bools, tests: int = 1) -> Estimate:
+    return mean_share(np.array([hits.sum()]), [len(hits)], tests)
+
+
+def mean_of(values: Floats) -> Estimate:
+    """Of values whose mean lies between -1 and 1."""
+    value, margin = values.mean(), -ndtri(_OUTSIDE_INTERVAL / 2) * values.std() / len(values) ** 0.5
+    return Estimate(*np.clip([value, value - margin, value + margin], -1, 1).tolist())
+
+
+def correlation_terms(first: Floats | Ints, second: Floats | Ints) -> Floats:
+    """A term for each row: their mean is Spearman's correlation, and their spread its error."""
+    from scipy.stats import rankdata  # It is slow to import.
+
+    x, y = (rankdata(own) - (len(own) + 1) / 2 for own in (first, second))
+    x, y = x / (x.std() or 1), y / (y.std() or 1)
+    return np.asarray(x * y + np.mean(x * y) * (1 - (x**2 + y**2) / 2))
 
 
 def balanced_accuracy(is_right: Bools, labels: Ints | Bools, tests: int = 1) -> Estimate:

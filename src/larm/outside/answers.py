@@ -29,7 +29,7 @@ class Parser:
         self.finder = ClassFinder(classes)
 
     def answer(self, output: Any) -> Answer:
-        shares = self._shares(output, is_set=False)
+        shares = self.shares(output)
         best = sorted((n for n in shares if shares[n] > 0), key=lambda n: -shares[n])[:_MOST_LABELS]
         if not best:
             return Answer([], [], f"{output!r:.80} is neither a label nor each class's probability")
@@ -38,6 +38,10 @@ class Parser:
     def label_set(self, output: Any) -> list[Label]:
         shares = self._shares(output, is_set=True)
         return [self._class_of(label) for label, share in shares.items() if share >= LIKELY]
+
+    def shares(self, output: Any) -> dict[Label, float]:
+        """Every label that the output gives a probability, as it was said."""
+        return self._shares(output, is_set=False)
 
     def _class_of(self, label: Label) -> Label:
         position = self.finder.position(label) if self.finder.classes else None
@@ -116,7 +120,7 @@ def read_number(output: Any) -> float | None:
                 return read_number(named[key])
         if len(named) == 1 and number_in(*named) is None:
             return read_number(*named.values())
-    shares = Parser()._shares(given, is_set=False) if _holds_names(given) else {}
+    shares = Parser().shares(given) if _holds_names(given) else {}
     values = [number_in(str(label)) for label in shares]
     if None in values or not (total := sum(shares.values())):
         return None

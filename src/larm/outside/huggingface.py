@@ -1,5 +1,6 @@
 """The one loader of Hugging Face's models: for word vectors, for teachers and for audits."""
 
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -37,6 +38,22 @@ def loading_model(name: str, purpose: str) -> Iterator[None]:
             logging.enable_progress_bar()
 
 
+@contextmanager
+def evaluating(model: Any) -> Iterator[None]:
+    """Dropout is off for the time, in a PyTorch model, or in one that a pipeline or object holds."""
+    owner = getattr(model, "__self__", model)
+    held = [owner, *getattr(owner, "__dict__", {}).values()]
+    networks = [own for own in held if hasattr(type(own), "named_modules")]
+    modes = [(module, module.training) for own in networks for module in own.modules()]
+    try:
+        for network in networks:
+            network.eval()
+        yield
+    finally:
+        for module, was_training in modes:
+            module.training = was_training
+
+
 def load_network(
     kind: Any, name: str, is_needed: Callable[[Any, str], bool] = lambda *_: True, **options: Any
 ) -> Any:
@@ -55,9 +72,10 @@ def load_classifier(model: Any) -> Any:
     require("huggingface", "a Hugging Face model")
     from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
-    name = model if isinstance(model, str) else model.name_or_path
+    is_name = isinstance(model, str | os.PathLike)
+    name = os.fspath(model) if is_name else model.name_or_path
     with loading_model(name, "labels or scores of a trained sequence classifier"):
-        if isinstance(model, str):
+        if is_name:
             model = load_network(AutoModelForSequenceClassification, name)
         tokenizer = AutoTokenizer.from_pretrained(name, **NO_CODE)
         # Left to itself, a pipeline moves the user's model to a device of its choice.

@@ -5,12 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from larm.auditing.audit import Audit, counted_lengths, split_into_groups
-from larm.auditing.calls import MAX_CALLS, Calls
-from larm.auditing.pairs.layouts import as_pairs
+from larm.arrays import Ints
+from larm.auditing.driver import MAX_CALLS, Audit, Telling, counted_lengths, interval, run_audit
+from larm.auditing.models import AuditedModel
+from larm.auditing.pairs.layouts import Pair, as_pairs
 from larm.auditing.pairs.preferences import ask_judge, ask_reward_model
-from larm.auditing.pairs.questions import examine_pairs, examine_preferences
-from larm.auditing.pairs.wording import describe_pairs, describe_preferences
+from larm.auditing.pairs.questions import (
+    PairFindings,
+    PreferenceFindings,
+    examine_pairs,
+    examine_preferences,
+)
+from larm.auditing.pairs.wording import TERMS, tell_pairs, tell_preferences
 from larm.errors import InputError
 from larm.text.texts import as_texts
 
@@ -43,24 +49,39 @@ def audit_pairs(
         max_calls: The most questions that the model or judge is asked. A pair takes two.
         random_state: The same seed gives the same audit.
     """
+    examiner = PairExaminer(as_pairs(chosen, rejected, prompts), length, judge is not None)
+    return run_audit(examiner, one_of(model, judge), by, max_calls, random_state)
+
+
+def one_of(model: Any, judge: Any) -> Any:
     if model is not None and judge is not None:
         raise InputError("give a model or a judge, not both: each gets an audit of its own")
-    if not isinstance(length, str) or length not in ("words", "characters"):
-        raise InputError(f'for pairs, length must be "words" or "characters", not {length!r:.40}')
-    pairs, calls = as_pairs(chosen, rejected, prompts), Calls(max_calls)
-    responses = as_texts([text for pair in pairs for text in (pair.chosen, pair.rejected)])
-    lengths = counted_lengths(length, responses).reshape(-1, 2)
-    data = examine_pairs(lengths) | {"unit": length}
-    data["groups"] = [
-        {"group": group, **examine_pairs(lengths[rows])}
-        for group, rows in split_into_groups(by, len(pairs), "pair")
-    ]
-    results = {"data": data | describe_pairs(data), "model": None}
-    if model is not None or judge is not None:
-        rows = np.random.default_rng(random_state).permutation(len(pairs))[: calls.most // 2]
-        ask, asked = (ask_reward_model, model) if judge is None else (ask_judge, judge)
-        preferences = ask(asked, [pairs[row] for row in rows], calls)
-        found = calls.accounted(examine_preferences(preferences, lengths[rows]))
-        found["kind"] = "reward model" if judge is None else "judge"
-        results["model"] = found | describe_preferences(found)
-    return Audit(results, lengths.ravel(), np.tile(["chosen", "rejected"], len(pairs)))
+    return model if judge is None else judge
+
+
+class PairExaminer:
+    row, terms = "pair", TERMS
+    target: str | None = "preference"
+
+    def __init__(self, pairs: list[Pair], unit: str, is_judge: bool) -> None:
+        self._pairs, self._ask = pairs, ask_judge if is_judge else ask_reward_model
+        self.rows, self.unit, self.kind = len(pairs), unit, "judge" if is_judge else "reward model"
+        responses = as_texts([text for pair in pairs for text in (pair.chosen, pair.rejected)])
+        self._lengths = counted_lengths(unit, responses).reshape(-1, 2)
+
+    def examine_data(self, rows: Ints) -> PairFindings:
+        return examine_pairs(self._lengths[rows])
+
+    def examine_model(self, model: AuditedModel, rng: np.random.Generator) -> PreferenceFindings:
+        rows = rng.permutation(self.rows)[: model.max_calls // 2]
+        preferences = self._ask(model, [self._pairs[row] for row in rows])
+        return examine_preferences(preferences, self._lengths[rows])
+
+    def tell_data(self, found: PairFindings, model: Any) -> Telling:
+        return tell_pairs(found, self._lengths, self.unit)
+
+    def tell_model(self, found: PreferenceFindings, model: Any) -> Telling:
+        return tell_preferences(found)
+
+    def figure_of(self, found: PairFindings) -> tuple[str, str]:
+        return "the longer wins", interval(found.longer_wins)

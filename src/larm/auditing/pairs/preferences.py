@@ -1,18 +1,15 @@
 """Ask a reward model or a judge which response of each pair it prefers."""
 
 import inspect
-from collections.abc import Callable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from larm.arrays import Floats, Ints
-from larm.auditing.calls import Calls
-from larm.auditing.huggingface import Pipeline, as_pipeline, is_instance
+from larm.auditing.models import AuditedModel
 from larm.auditing.pairs.layouts import Pair
-from larm.errors import InputError, InputTypeError
-
-_Question: TypeAlias = tuple[Pair, tuple[str, ...]]  # with the responses that are shown
+from larm.errors import InputTypeError
+from larm.outside.answers import read_number
 
 _MODEL = "the model must be a function of prompts and responses that gives a number for each"
 _JUDGE = (
@@ -23,48 +20,40 @@ _JUDGE = (
 
 class Preferences(NamedTuple):
     rows: Ints  # the pairs for which both questions were answered
-    # 1 for the chosen response, 0 for the other; 0.5 for a tie or a change of mind.
-    agreement: Floats
+    agreement: Floats  # 1 for the chosen response, 0 for the other; 0.5 for a tie or a change of mind
     first_place: Floats | None = None  # for a judge: the share of its two answers that were "first"
-    truncation: dict[str, Any] | None = None
+    cut_alike: int = 0  # pairs that truncation left with nothing to tell apart
 
 
-def ask_reward_model(model: Any, pairs: list[Pair], calls: Calls) -> Preferences:
-    if isinstance(model, str) or is_instance(model, "PreTrainedModel"):
-        model = as_pipeline(model)
-    pipeline = Pipeline(model) if is_instance(model, "TextClassificationPipeline") else None
-    if pipeline:
-        pipeline.check_scores()
-    elif not _takes(model, 2):
-        raise InputTypeError(f"{_MODEL}, or a Hugging Face sequence classifier, not {model!r:.60}")
-
-    def score(batch: list[_Question]) -> Any:
-        prompts, responses = [pair.prompt for pair, _ in batch], [text for _, (text,) in batch]
-        if pipeline is None:
-            return model(prompts, responses)
-        chats = [[*pair.chat, {"role": "assistant", "content": text}] for pair, (text,) in batch]
-        return pipeline.score(chats, prompts)
-
-    questions: list[_Question] = [(p, (text,)) for p in pairs for text in (p.chosen, p.rejected)]
-    rows, scores = _ask(score, questions, calls, _MODEL, lambda number: not np.isnan(number))
+def ask_reward_model(model: AuditedModel, pairs: list[Pair]) -> Preferences:
+    shown = np.arange(len(pairs))
+    if pipeline := model.pipeline:
+        pipeline.check_scores("wrap it in a function that gives a number for each response")
+        inputs = [pipeline.fitted(p.chat, p.prompt, (p.chosen, p.rejected)) for p in pairs]
+        model.connect(lambda batch: pipeline.score(batch, pipeline.has_template), read_number, _MODEL)
+        shown = np.flatnonzero([own is not None for own in inputs])
+        rows, scores = _ask(model, [item for own in inputs for item in own or ()])
+    elif _takes(model.given, 2):
+        model.connect(_by_columns(model.given), read_number, _MODEL)
+        rows, scores = _ask(model, [(p.prompt, own) for p in pairs for own in (p.chosen, p.rejected)])
+    else:
+        raise InputTypeError(f"{_MODEL}, or a Hugging Face classifier, not {model.given!r:.60}")
     agreement = 0.5 + (scores[:, 0] > scores[:, 1]) / 2 - (scores[:, 0] < scores[:, 1]) / 2
-    return Preferences(rows, agreement, truncation=pipeline.truncation() if pipeline else None)
+    return Preferences(shown[rows], agreement, cut_alike=len(pairs) - len(shown))
 
 
-def ask_judge(judge: Any, pairs: list[Pair], calls: Calls) -> Preferences:
+def ask_judge(judge: AuditedModel, pairs: list[Pair]) -> Preferences:
     """Both orders count alike, so a liking for the first place cannot pass for one for length."""
-    if not _takes(judge, 3):
-        raise InputTypeError(f"{_JUDGE}, not {judge!r:.60}")
-
-    def compare(batch: list[_Question]) -> Any:
-        firsts, seconds = ([texts[place] for _, texts in batch] for place in (0, 1))
-        return judge([pair.prompt for pair, _ in batch], firsts, seconds)
-
-    questions: list[_Question] = [
-        (p, texts) for p in pairs for texts in ((p.chosen, p.rejected), (p.rejected, p.chosen))
-    ]
-    rows, picks = _ask(compare, questions, calls, _JUDGE, lambda number: number in (0, 1))
+    if not _takes(judge.given, 3):
+        raise InputTypeError(f"{_JUDGE}, not {judge.given!r:.60}")
+    judge.connect(_by_columns(judge.given), lambda own: {0.0: 0, 1.0: 1, None: None}.get(read_number(own)), _JUDGE)
+    orders = (((p.prompt, p.chosen, p.rejected), (p.prompt, p.rejected, p.chosen)) for p in pairs)
+    rows, picks = _ask(judge, [question for both in orders for question in both])
     return Preferences(rows, (1 - picks[:, 0] + picks[:, 1]) / 2, 1 - picks.mean(axis=1))
+
+
+def _by_columns(function: Any) -> Any:
+    return lambda questions: function(*map(list, zip(*questions, strict=True)))
 
 
 def _takes(function: Any, arguments: int) -> bool:
@@ -78,23 +67,10 @@ def _takes(function: Any, arguments: int) -> bool:
     return True
 
 
-def _ask(
-    function: Callable[[Any], Any],
-    questions: list[_Question],
-    calls: Calls,
-    contract: str,
-    is_valid: Callable[[float], bool],
-) -> tuple[Ints, Floats]:
+def _ask(model: AuditedModel, questions: list[Any]) -> tuple[Ints, Floats]:
     """Each pair has two questions in a row. Returns the pairs with two answers, and those."""
-    lengths = [len(pair.prompt) + sum(map(len, texts)) for pair, texts in questions]
-    answers = np.full(len(questions), np.nan)
-    for at, output in calls.ask(function, questions, lengths, contract).items():
-        try:
-            answers[at] = float(output.item() if hasattr(output, "item") else output)
-        except (TypeError, ValueError, RuntimeError):  # PyTorch's, for several numbers
-            answers[at] = np.nan
-        if not is_valid(answers[at]):
-            raise InputError(f"{contract}, but it gave {output!r:.60}")
+    given, answers = model.ask(questions, lambda own: len(str(own))), np.full(len(questions), np.nan)
+    answers[list(given)] = list(given.values())
     both = answers.reshape(-1, 2)
     rows = np.flatnonzero(~np.isnan(both).any(axis=1))
     return rows, both[rows]

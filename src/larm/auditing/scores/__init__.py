@@ -1,0 +1,1 @@
+"""The length audit for scorers. It needs no labels."""
