@@ -123,7 +123,7 @@ def run_audit(
     if not isinstance(max_calls, Integral) or max_calls < _FEWEST_CALLS:
         raise InputError(f"max_calls must be {_FEWEST_CALLS} or more, not {max_calls!r}")
     size = f"{examiner.rows:,} {examiner.row}s"
-    about, parts = [("Data", f"{names[0]}, {size}" if names else size)], {}
+    about, parts = [("data", f"{names[0]}, {size}" if names else size)], {}
     if examiner.target:
         parts["data"] = _data_part(examiner, model, _groups(by, examiner))
     elif by is not None:
@@ -133,7 +133,7 @@ def run_audit(
             audited = AuditedModel(model, int(max_calls), progress)
             found = examiner.examine_model(audited, np.random.default_rng(seed))
         parts["model"] = _model_part(examiner, model, found, audited.account())
-        about.insert(0, (examiner.kind.capitalize(), (names and names[1]) or name_of(model)))
+        about.insert(0, ("model", (names and names[1]) or name_of(model)))
     results = {"data": None, "model": None} | {name: part.fields for name, part in parts.items()}
     sections = [part.section for part in parts.values()]
     return Audit(results, Report("Length audit", sections, about, [*examiner.terms, _INTERVAL]))

@@ -18,7 +18,7 @@ from larm.labels import Label
 from larm.text.cropping import excerpt, head, repeated
 
 # Shares of the cap on calls. The mixes stand in for the gap tests, when those cannot run.
-_PIECES, _SCRAPS, _PER_PROBE, _CONTROL, _MIXES = 0.15, 0.05, 0.04, 0.02, 0.1
+_PIECES, _PER_PROBE, _CONTROL, _MIXES = 0.15, 0.04, 0.02, 0.1
 _GAP_RATIO = 1.5  # of two classes' median lengths
 _FEWEST = 10  # texts
 _EXCERPT_WORDS, _EXCERPTS, _TINY_WORDS = 4, 1000, 16
@@ -32,6 +32,7 @@ _LEAST_CHANGE = 0.01  # If a new second half changes fewer answers, the model do
 LIMITS = {
     "join": (0.10, 0.25),
     "repeat": (0.25, 0.40),
+    "crop": (0.20, np.inf),
     "share_shift": (0.10, np.inf),
     "even_mix": (0.55, 0.65),
     "near_gap": (0.67, np.inf),
@@ -50,7 +51,7 @@ class Probe:
 
 @dataclass
 class Prober:
-    """A tag, one of a text's several labels, gets no even mix and no share shift: it rightly applies
+    """A tag, one of a text's several labels, gets no crop, mix or share shift: it rightly applies
     to a text that is half about it, and a sound model gives it to far fewer texts than have it."""
 
     classify: Classify
@@ -63,14 +64,18 @@ class Prober:
     def run(self, real: Sample, has_gap_tests: bool) -> list[Probe]:
         quantiles = balanced_quantiles(real.lengths, real.labels, [0.05, 0.25, 0.9])
         very_short, short, long = (max(1, int(words)) for words in quantiles)
-        pieces, scraps = self._crop(real, short, _PIECES), self._crop(real, very_short, _SCRAPS)
+        pieces = self._cropped(real, short, _PIECES)[1]
         # A model that throws on very long texts may still take those as long as the data's.
         for words in (3 * long, long):
             errors, join = self.errors.total(), self._join(pieces, words)
             if join.outcome != "not_run" or self.errors.total() == errors:
                 break
-        probes = [join, self._repeat(scraps, words)]
-        probes += [] if self.is_tag else [self._share_shift(pieces, words)]
+        whole, scraps = self._cropped(real, very_short, _PER_PROBE)
+        again = self.classify([*map(repeated, scraps.texts, scraps.lengths, [words] * len(whole))])
+        # A repeated text says nothing new, so no class should gain.
+        probes = [join, self._result("repeat", words, _shift(again, scraps.answers))]
+        if not self.is_tag:
+            probes += self._share_shift(pieces, words), self._crop(whole, scraps, again, very_short)
         unchanged = []  # on the texts as they are, so truncation does not bear on it
         if not has_gap_tests and (pair := _gap_classes(real)):
             probes += [] if self.is_tag else [self._even_mix(real, *pair, words)]
@@ -85,11 +90,13 @@ class Prober:
     def _calls(self, share: float = _PER_PROBE) -> int:
         return int(share * self.cap)
 
-    def _crop(self, real: Sample, words: int, share: float) -> Sample:
+    def _cropped(self, real: Sample, words: int, share: float) -> tuple[Ints, Sample]:
+        """The answers to some whole texts, and those texts' openings with their answers."""
         real = real.take(np.arange(min(self._calls(share), len(real.texts))))
         texts = [head(text, words) for text in real.texts]
         cropped = Sample(texts, real.lengths.clip(max=words), real.labels, self.classify(texts))
-        return cropped.take(np.flatnonzero((cropped.answers != UNANSWERED) & (real.lengths > 0)))
+        rows = np.flatnonzero((cropped.answers != UNANSWERED) & (real.lengths > 0))
+        return real.answers[rows], cropped.take(rows)
 
     def _answers(self, texts: list[str]) -> Ints:
         answers = self.classify(texts)
@@ -107,11 +114,21 @@ class Prober:
                 found.append((share_of(answers != label, len(pools)), label))
         return self._result("join", words, max(found, key=lambda own: own[0].low, default=None))
 
-    def _repeat(self, pieces: Sample, words: int) -> Probe:
-        """Repeat each piece until it is long. It says nothing new, so no class should gain."""
-        rows = np.arange(min(self._calls(), len(pieces.texts)))
-        long = [repeated(pieces.texts[row], int(pieces.lengths[row]), words) for row in rows]
-        return self._result("repeat", words, _shift(self.classify(long), pieces.answers[rows]))
+    def _crop(self, whole: Ints, scraps: Sample, again: Ints, words: int) -> Probe:
+        """The share of a class's texts that it loses when they are cropped, and regains when the
+        crops are merely repeated: so it was the length that it missed, and not the evidence.
+
+        A sound model falls back from a class that was rare in training. That shows on whole texts
+        too, and so much is taken off.
+        """
+        labels, counts = np.unique(scraps.labels, return_counts=True)
+        found = []
+        for label, count in zip(labels[counts >= LEAST_TEXTS], counts[counts >= LEAST_TEXTS], strict=True):
+            own = scraps.labels == label
+            before, cropped, after = (np.sum(a[own] == label) for a in (whole, scraps.answers, again))
+            lost = min(before - max(count - np.sum(whole == label), 0), after) - cropped
+            found.append((mean_share([max(lost, 0)], [count], len(labels)), label))
+        return self._result("crop", words, max(found, key=lambda own: own[0].low, default=None))
 
     def _share_shift(self, pieces: Sample, words: int) -> Probe:
         """Join pieces of one class, rightly answered or not. With little to read, a sound model

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any
 
-from larm.labels import check_count, encode
+from larm.labels import LabelSets, check_count, cleaned
 from larm.text.cropping import crop_to_shared_lengths
 from larm.text.texts import as_texts
 from larm.text.tokenizer import count_words
@@ -14,6 +14,11 @@ def equalize_lengths(texts: Iterable[str], labels: Iterable[Any]) -> list[str]:
 
     Train on them with the same labels. Leave the texts that you test and predict on as they are.
     """
-    checked, codes = as_texts(texts), encode(labels)[1]
-    check_count(len(codes), len(checked))
-    return crop_to_shared_lengths(checked.strings(), count_words(checked), codes)
+    checked, given = as_texts(texts), LabelSets.of(labels)
+    check_count(len(given), len(checked))
+    (sets, rows), every = cleaned(given), checked.strings()
+    labelled = checked[rows]  # A text without a label stays as it is.
+    cropped = crop_to_shared_lengths(labelled.strings(), count_words(labelled), sets.single)
+    for row, text in zip(rows.tolist(), cropped, strict=True):
+        every[row] = text
+    return every

@@ -28,6 +28,11 @@ _PROBES = {
         "Short texts are repeated until they are long: the share of answers that move.",
         "Repeating short texts up to {words} words moves {share} of the answers, most to {label}.",
     ),
+    "crop": (
+        "The share of a class that is lost when its texts are cut short, and regained by repeating.",
+        "Cut to {words} words, {share} of the {label} texts go to another class, and come back "
+        "when those words are merely repeated.",
+    ),
     "share_shift": (
         "Short texts are joined: the share of answers that classes gain beyond their true shares.",
         "Between short texts and the same texts joined to {words} words, {share} of the answers "

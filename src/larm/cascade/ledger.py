@@ -17,7 +17,7 @@ from larm.arrays import Floats
 _RISK, _TWO_SIDED = 0.05, 1.96
 # The bets and their stakes are part of the folder's format.
 _BETS = 0.6 / 1.5 ** np.arange(18)
-_STAKES = np.minimum(_BETS / 0.025, 0.025 / _BETS)
+_STAKES = np.minimum(_BETS / 0.04, 0.04 / _BETS) ** 2
 _OPENING = np.log(_RISK * _STAKES / _STAKES.sum())
 
 
