@@ -15,8 +15,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GroupKFold
 
 import larm
-from larm.auditing.pairs.wording import signed_points
-from larm.auditing.wording import interval
+from larm.auditing.driver import interval, points
+from larm.auditing.statistics import Estimate
 from larm.text.texts import as_texts
 from larm.text.tokenizer import count_words
 
@@ -86,12 +86,13 @@ def findings(sets: list[Pairs]) -> None:
     def cell(found: dict[str, Any]) -> str:
         sides = " / ".join(f"{found[f'chosen_{s}']['value']:.0%}" for s in ("longer", "shorter"))
         first = f", first {found['picks_first']['value']:.0%}" if found["picks_first"] else ""
-        return f"{found['finding']}: {sides}, {signed_points(found['liking'])}{first}"
+        return f"{found['finding']}: {sides}, {points(Estimate(**found['liking']))}{first}"
 
     print_header("model", *SETS)
     data = [larm.audit_pairs(*pairs).to_dict()["data"] for pairs in sets]
     print_row(
-        "the data", *(f"{d['finding']}: longer wins {interval(d['longer_wins'])}" for d in data)
+        "the data",
+        *(f"{d['finding']}: longer wins {interval(Estimate(**d['longer_wins']))}" for d in data),
     )
     row("the longer", lambda _: lambda _, responses: doublings(responses))
     row("the shorter", lambda _: lambda _, responses: -doublings(responses))

@@ -13,7 +13,7 @@ from common import accuracy, load, parser, print_header, print_row
 import larm
 from larm.arrays import Floats
 from larm.engine.calibration import PRECISIONS
-from larm.evaluation.measures import abstaining
+from larm.evaluation.measures import new_test
 from larm.papers.datasets import Rows
 from larm.papers.length.amazon import Gap
 from larm.training.doubts import find_doubts
@@ -90,7 +90,7 @@ def precision(data: Path) -> None:
         model = larm.Classifier().fit(*load(data / name, "train")).model_
         test = load(data / name, "test")
         for tolerance, asked in (0.01, 0.95), (0.01, 0.97), (0, 0.97), (0.01, 0.99):
-            found = abstaining(model, *test, tolerance, asked).values()
+            found = new_test(model, *test, tolerance).abstaining(asked).values()
             print_row(name, tolerance, *points(asked, *found))
 
 
@@ -106,7 +106,7 @@ def out_of_scope(data: Path) -> None:
     for tolerance in 0.01, 0:
 
         def answered(is_out: bool, asked: float, tolerance: float = tolerance) -> float:
-            found = abstaining(model, *part(test, is_out), tolerance, asked)
+            found = new_test(model, *part(test, is_out), tolerance).abstaining(asked)
             return float(found["share_answered"])
 
         asked = PRECISIONS[

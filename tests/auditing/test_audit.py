@@ -16,7 +16,6 @@ from tiny_transformers import tiny_bert
 
 import larm
 import larm.fasttext
-from larm.auditing.audit import warn_if_length_predicts
 from larm.text.cropping import shared_lengths
 
 

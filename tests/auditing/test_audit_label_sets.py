@@ -8,7 +8,6 @@ from helpers import write_csv
 from tiny_transformers import tiny_bert
 
 import larm
-from larm.auditing.audit import warn_if_length_predicts
 from larm.engine.decisions import LabelSet
 
 TAGS = ("bread", "cheese", "wine")

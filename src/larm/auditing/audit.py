@@ -69,11 +69,21 @@ class LabelExaminer:
         self._labels, self._kept = cleaned(sets)
         classes = self._labels.classes.tolist()
         if len(classes) < 2 - sets.are_lists:
-            what = f"only one class, {classes[0]!r}" if classes else "no label" if len(sets) else "no row"
+            what = (
+                f"only one class, {classes[0]!r}"
+                if classes
+                else "no label"
+                if len(sets)
+                else "no row"
+            )
             raise InputError(f"there is {what}: an audit needs texts of two or more classes")
         check_class_count(classes, int(self._labels.counts.sum()))
         is_counted = numbers is None
-        lengths = counted_lengths(unit, texts) if is_counted else checked_numbers(numbers, len(texts), "length")
+        lengths = (
+            counted_lengths(unit, texts)
+            if is_counted
+            else checked_numbers(numbers, len(texts), "length")
+        )
         self._texts, self._lengths = texts[self._kept], lengths[self._kept]
 
     def examine_data(self, rows: Ints) -> LabelFindings:
@@ -92,4 +102,7 @@ class LabelExaminer:
         return tell_classifier(found, model, count_words(self._texts), self._labels)
 
     def figure_of(self, found: LabelFindings) -> tuple[str, str]:
-        return "length alone; chance", f"{interval(found.balanced_accuracy)}; {percent(found.chance, 0)}"
+        return (
+            "length alone; chance",
+            f"{interval(found.balanced_accuracy)}; {percent(found.chance, 0)}",
+        )

@@ -50,7 +50,9 @@ class AuditedClassifier:
     def classify(self, texts: list[str], about: int | None = None) -> Ints:
         """With `about`, a multi-label model as one of two classes: 1 if it gives that label."""
         given, answers = self.label_sets(texts), np.full(len(texts), UNANSWERED)
-        answers[list(given)] = [min(own) if about is None else about in own for own in given.values()]
+        answers[list(given)] = [
+            min(own) if about is None else about in own for own in given.values()
+        ]
         return answers
 
     def check_labels(self, answered: set[int]) -> None:

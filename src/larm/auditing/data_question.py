@@ -43,14 +43,19 @@ class LabelFindings(Findings):
 
     def has_gain(self) -> bool:
         overall, chance = self.balanced_accuracy, self.chance or 0
-        return bool(overall and overall.low > chance and overall.value >= chance + GAIN * (1 - chance))
+        return bool(
+            overall and overall.low > chance and overall.value >= chance + GAIN * (1 - chance)
+        )
 
 
 def examine_labels(lengths: Floats | Ints, labels: LabelSets, seed: int) -> LabelFindings:
     names, are_lists = labels.classes.tolist(), labels.are_lists
     present = np.flatnonzero(labels.counts).tolist()
     classes = {at: ClassLengths.of(names[at], lengths[labels.have(at)]) for at in present}
-    found, counted = LabelFindings("unknown", len(labels), [], are_lists), splitting(labels, _LEAST_TEXTS)
+    found, counted = (
+        LabelFindings("unknown", len(labels), [], are_lists),
+        splitting(labels, _LEAST_TEXTS),
+    )
     if len(counted) < 2 - are_lists:
         return replace(found, classes=[*classes.values()])
     if not are_lists:

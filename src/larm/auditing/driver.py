@@ -162,10 +162,15 @@ def _data_part(examiner: Examiner[Any, Any], model: Any, members: dict[str, Ints
 
 def _model_part(examiner: Examiner[Any, Any], model: Any, found: Any, account: Account) -> _Part:
     kind, told = examiner.kind, examiner.tell_model(found, model)
-    steps = {"none": f"Audit again when the {kind} or the texts' lengths change.", **told.next_steps}
+    steps = {
+        "none": f"Audit again when the {kind} or the texts' lengths change.",
+        **told.next_steps,
+    }
     if account.errors_go_with_length:  # Reliance may hide in what it did not answer.
         found = replace(found, finding="unknown") if found.finding == "none" else found
-        steps["unknown"] = "Make it answer texts of every length, as by truncating, and audit again."
+        steps["unknown"] = (
+            "Make it answer texts of every length, as by truncating, and audit again."
+        )
     elif account.errors and not found.rows:
         steps["unknown"] = "Mend what it fails on, and audit again."
     sentences = [_OPENINGS[found.finding].format(kind), *told.sentences, *account.caveats()]

@@ -11,7 +11,7 @@ from larm.auditing.classifier import AuditedClassifier, Sample
 from larm.auditing.data_question import splitting
 from larm.auditing.driver import Finding, Findings
 from larm.auditing.probes import Probe, Prober, is_hidden_by_gap
-from larm.auditing.splits import LEAST_TEXTS, GapTest, gap_test
+from larm.auditing.splits import LEAST_TEXTS, SUSPECT_DROP_OF_TAG, GapTest, gap_test
 from larm.auditing.statistics import correlation_terms, length_bands
 from larm.labels import NO_LABEL, LabelSets
 from larm.text.cropping import repeated
@@ -60,9 +60,13 @@ def examine_classifier(
         gap_tests, probes = _test_classes(model, real, rng)
     truths = (set(row) - {NO_LABEL} for row in labels.codes.tolist())
     is_right = np.array([own == truth for own, truth in zip(answers, truths, strict=True)])
-    bands = [Band(**band, accuracy=float(is_right[own].mean())) for band, own in length_bands(lengths)]
+    bands = [
+        Band(**band, accuracy=float(is_right[own].mean())) for band, own in length_bands(lengths)
+    ]
     finding, others = _finding(probes, gap_tests), dict(model.other_labels.most_common(10))
-    return ClassifierFindings(finding, len(rows), float(is_right.mean()), bands, gap_tests, probes, others)
+    return ClassifierFindings(
+        finding, len(rows), float(is_right.mean()), bands, gap_tests, probes, others
+    )
 
 
 def _test_classes(
@@ -71,7 +75,9 @@ def _test_classes(
     classes, cap = model.classes, model.model.max_calls
     tested = classes if len(classes) > 2 else classes[:1]  # Two classes make one test.
     calls = int(_GAP_TESTS * cap / len(tested))
-    tests = (gap_test(real, at, own, len(tested), model.classify, calls) for at, own in enumerate(tested))
+    tests = (
+        gap_test(real, at, own, len(tested), model.classify, calls) for at, own in enumerate(tested)
+    )
     gap_tests = list(filter(None, tests))
     prober = Prober(model.classify, dict(enumerate(classes)), model.model.errors, rng, cap)
     return gap_tests, prober.run(real, bool(gap_tests))
@@ -93,7 +99,9 @@ def _test_sets(
     classes, cap, gap_tests, probes = model.classes, model.model.max_calls, {}, []
     for label in (tested := splitting(labels, 2 * LEAST_TEXTS)):
         (real, classify), calls = about(label), int(_GAP_TESTS * cap / len(tested))
-        if test := gap_test(real, 1, classes[label], len(tested), classify, calls):
+        if test := gap_test(
+            real, 1, classes[label], len(tested), classify, calls, SUSPECT_DROP_OF_TAG
+        ):
             gap_tests[label] = test
     by_length = sorted(
         splitting(labels, LEAST_TEXTS),

@@ -34,9 +34,13 @@ class Account:
         """What the model did not get to see."""
         sentences = []
         if cut := self.truncation:
-            sentences += [f"{cut.texts:,} texts were truncated to the {cut.tokens:,} tokens it takes."]
+            sentences += [
+                f"{cut.texts:,} texts were truncated to the {cut.tokens:,} tokens it takes."
+            ]
         if self.errors:
-            sentences += [f"It failed on {self.errors:,} texts ({next(iter(self.error_messages))})."]
+            sentences += [
+                f"It failed on {self.errors:,} texts ({next(iter(self.error_messages))})."
+            ]
         if self.errors_go_with_length:
             sentences += ["Those failures go with length, so what it answered is no fair sample."]
         return sentences
@@ -49,7 +53,9 @@ class AuditedModel:
         self.errors = Counter[str]()
         self._answered_lengths, self._failed_lengths = list[int](), list[int]()
 
-    def connect(self, function: Callable[..., Any], read: Callable[[Any], Any], contract: str) -> None:
+    def connect(
+        self, function: Callable[..., Any], read: Callable[[Any], Any], contract: str
+    ) -> None:
         """`read` turns an output into an answer, or None. `contract` says what an output is."""
         self._caller, self._read = Caller(function, contract, self.max_calls), read
         self._contract = contract
@@ -79,7 +85,9 @@ class AuditedModel:
 
     def account(self) -> Account:
         cut, messages = self.pipeline, dict(self.errors.most_common(3))
-        truncation = Truncation(cut.max_tokens, len(cut.truncated)) if cut and cut.truncated else None
+        truncation = (
+            Truncation(cut.max_tokens, len(cut.truncated)) if cut and cut.truncated else None
+        )
         calls, errors = self._caller.calls, self.errors.total()
         return Account(calls, self.max_calls, errors, messages, self._is_lopsided(), truncation)
 
@@ -108,8 +116,12 @@ def as_function(given: Any, **options: Any) -> Callable[[list[str]], Any]:
     """For what is neither larm's nor Hugging Face's. The options are for fastText's `predict`."""
 
     def fasttext(texts: list[str]) -> list[dict[Label, Any]]:
-        found = given.predict([" ".join(text.split()) for text in texts], **options)  # one line each
-        return [{n: min(p, 1) for n, p in zip(*own, strict=True)} for own in zip(*found, strict=True)]
+        found = given.predict(
+            [" ".join(text.split()) for text in texts], **options
+        )  # one line each
+        return [
+            {n: min(p, 1) for n, p in zip(*own, strict=True)} for own in zip(*found, strict=True)
+        ]
 
     if "fasttext" in type(given).__module__.lower() and hasattr(given, "get_labels"):
         return fasttext

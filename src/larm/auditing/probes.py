@@ -80,7 +80,9 @@ class Prober:
         if not has_gap_tests and (pair := _gap_classes(real)):
             probes += [] if self.is_tag else [self._even_mix(real, *pair, words)]
             # A class may also lack a gap test because it is small. No gap then hides a reliance.
-            if (near := self._near_gap(real, *pair)).outcome != "not_run" or _are_apart(real, *pair):
+            if (near := self._near_gap(real, *pair)).outcome != "not_run" or _are_apart(
+                real, *pair
+            ):
                 unchanged.append(near)
         # Length that fails a probe may drown all content, which would look like truncation.
         if all(probe.outcome != "fail" for probe in probes) and self._truncates(pieces, words):
@@ -123,9 +125,13 @@ class Prober:
         """
         labels, counts = np.unique(scraps.labels, return_counts=True)
         found = []
-        for label, count in zip(labels[counts >= LEAST_TEXTS], counts[counts >= LEAST_TEXTS], strict=True):
+        for label, count in zip(
+            labels[counts >= LEAST_TEXTS], counts[counts >= LEAST_TEXTS], strict=True
+        ):
             own = scraps.labels == label
-            before, cropped, after = (np.sum(a[own] == label) for a in (whole, scraps.answers, again))
+            before, cropped, after = (
+                np.sum(a[own] == label) for a in (whole, scraps.answers, again)
+            )
             lost = min(before - max(count - np.sum(whole == label), 0), after) - cropped
             found.append((mean_share([max(lost, 0)], [count], len(labels)), label))
         return self._result("crop", words, max(found, key=lambda own: own[0].low, default=None))

@@ -14,6 +14,8 @@ from larm.text.cropping import head, repeated
 
 LEAST_TEXTS = 20  # of the class and of the rest, on each side of the cut
 _SUSPECT_DROP, _FAIL_DROP = 0.15, 0.25  # from gap to reverse, in balanced accuracy
+# A tag is mostly told by one word, which rightly counts for less in a long text.
+SUSPECT_DROP_OF_TAG = 0.20
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,13 @@ class GapTest:
 
 
 def gap_test(
-    real: Sample, label: int, name: Label, tests: int, classify: Classify, calls: int
+    real: Sample,
+    label: int,
+    name: Label,
+    tests: int,
+    classify: Classify,
+    calls: int,
+    suspect_drop: float = _SUSPECT_DROP,
 ) -> GapTest | None:
     """One class against the rest. None if either side of the cut lacks one of them."""
     is_class = real.labels == label
@@ -48,19 +56,25 @@ def gap_test(
     gap, opposite = (if_long, if_short) if expects_long else (if_short, if_long)
     reverse = np.flatnonzero((is_long == is_class) != expects_long)
     rows = np.concatenate([reverse[is_class[reverse] == side][: calls // 2] for side in (0, 1)])
-    answers = classify([moved_across(real.texts[r], int(real.lengths[r]), cut, cut + 1) for r in rows])
-    answers, sides, moved = answers[answers != UNANSWERED], is_class[rows][answers != UNANSWERED], None
+    answers = classify(
+        [moved_across(real.texts[r], int(real.lengths[r]), cut, cut + 1) for r in rows]
+    )
+    answers, sides, moved = (
+        answers[answers != UNANSWERED],
+        is_class[rows][answers != UNANSWERED],
+        None,
+    )
     if np.bincount(sides, minlength=2).min() >= LEAST_TEXTS:
         moved = balanced_accuracy((answers == label) == sides, sides, tests)
     side: Literal["long", "short"] = "long" if expects_long else "short"
-    return GapTest(name, _outcome(gap, opposite), cut, side, gap, opposite, moved)
+    return GapTest(name, _outcome(gap, opposite, suspect_drop), cut, side, gap, opposite, moved)
 
 
-def _outcome(gap: Estimate, reverse: Estimate) -> Outcome:
+def _outcome(gap: Estimate, reverse: Estimate, suspect_drop: float) -> Outcome:
     drop, least_drop = gap.value - reverse.value, gap.low - reverse.high
     if drop >= _FAIL_DROP and least_drop >= _SUSPECT_DROP:
         return "fail"
-    return "suspect" if drop >= _SUSPECT_DROP and least_drop > 0 else "pass"
+    return "suspect" if drop >= suspect_drop and least_drop > 0 else "pass"
 
 
 def moved_across(text: str, length: int, short: int, long: int) -> str:

@@ -51,9 +51,15 @@ _PROBES = {
 }
 TERMS = [
     ("balanced accuracy", "The mean of the classes' own accuracies, so a rare class counts fully."),
-    ("length alone", "A rule that sees only the length, scored on texts that it was not fitted to."),
+    (
+        "length alone",
+        "A rule that sees only the length, scored on texts that it was not fitted to.",
+    ),
     ("overlap", "How much of a class's lengths the other texts share: 100% if they are alike."),
-    ("gap, reverse", "The texts whose length points to their class, and those where it points away."),
+    (
+        "gap, reverse",
+        "The texts whose length points to their class, and those where it points away.",
+    ),
     ("reverse*", "The reverse texts, cropped or repeated to the length that the model expects."),
     *((name.replace("_", " "), meaning) for name, (meaning, _) in _PROBES.items()),
 ]
@@ -61,7 +67,9 @@ TERMS = [
 
 def _remedy(model: Any, is_multi_label: bool) -> str:
     if is_multi_label:  # Cropping could cut out all that a label stands for.
-        return "add training texts, so that each label is on short and long ones, and absent from both"
+        return (
+            "add training texts, so that each label is on short and long ones, and absent from both"
+        )
     if was_cropped(model):
         return "add short and long training texts of every class, since cropping was not enough"
     if larm_model(model):
@@ -124,7 +132,10 @@ def _what_length_tells(found: LabelFindings, unit: str) -> list[str]:
     if not found.has_gain():
         return [f"{opening} length {one_class}"]
     if found.multi_label or not is_pair:
-        return [f"{opening} {overall}", *[f"Length {one_class}"] * (alone.low >= ONE_CLASS_ACCURACY)]
+        return [
+            f"{opening} {overall}",
+            *[f"Length {one_class}"] * (alone.low >= ONE_CLASS_ACCURACY),
+        ]
     short, long = sorted((own for _, own in measured), key=lambda own: own.median)
     return [
         f"{opening} {overall} The median ({unit}) is {short.median:,g} for {short.label!r}, and "
@@ -178,7 +189,9 @@ def _evidence(test: Probe | GapTest) -> str:
             f"the others are not, and {test.reverse.value:.0%} the other way round."
         )
     share = percent(test.share.value if test.share else None, 0)
-    return _PROBES[test.name][1].format(share=share, label=repr(test.label), words=f"{test.words:,}")
+    return _PROBES[test.name][1].format(
+        share=share, label=repr(test.label), words=f"{test.words:,}"
+    )
 
 
 def _probe_row(probe: Probe) -> list[str]:
@@ -200,7 +213,11 @@ def _gap_plot(tests: list[GapTest], words: Array, labels: LabelSets) -> Plot:
     is_gap = ((words > test.cut) == is_class) == (test.gap_side == "long")
     panels = {
         name: {str(test.label): words[rows & is_class], "all other texts": words[rows & ~is_class]}
-        for name, rows in {"original": np.ones_like(is_gap), "gap": is_gap, "reverse": ~is_gap}.items()
+        for name, rows in {
+            "original": np.ones_like(is_gap),
+            "gap": is_gap,
+            "reverse": ~is_gap,
+        }.items()
     }
     return Plot("The texts of each test", lambda figure: histograms(figure, panels, "words"))
 

@@ -15,6 +15,7 @@ from larm.outside.answer_file import digest
 from larm.outside.asker import Asker
 
 _RECENT = 400  # texts whose risks stand for those to come
+_MEMORY, _TRUST = 30, 5  # errors: in the checks that correct the risks, and before there are any
 
 
 class Block:
@@ -65,7 +66,9 @@ class Block:
         taught, is_check = self._taught(keys), is_drawn & (chances < 1)
         ledger.checks += int(is_check.sum())
         ledger.failed_checks += int(np.sum(is_check & (taught == NO_LABEL)))
-        ledger.enter(chances.min(), chances[is_check & (taught != NO_LABEL) & (taught != guessed)])
+        is_seen = is_check & (taught != NO_LABEL) & (taught != guessed)
+        ledger.enter(chances.min(), chances[is_seen])
+        self._note_errors(int(is_seen.sum()), float(risks[is_check].sum()))
         is_own = np.array([not self._records[key].is_asked for key in keys])
         if ledger.bound() > rate * (ledger.answers + np.sum(is_own | (taught != NO_LABEL))):
             self._ask(keys[is_own])  # The checks have left no room for the model's answers.
@@ -83,8 +86,14 @@ class Block:
         state.risks = [*state.risks, *risks.tolist()][-_RECENT:]
         credit = allowed - state.ledger.bound()
         state.forgone = max(state.forgone, credit - policy.most_credit(allowed))
-        recent = np.array(state.risks)
-        return policy.chances(risks, recent, state.ledger, credit - state.forgone, rate)
+        correction = (state.seen_errors + _TRUST) / (state.expected_errors + _TRUST)
+        recent, credit = np.array(state.risks), credit - state.forgone
+        return policy.chances(risks, recent, correction, state.ledger, credit, rate)
+
+    def _note_errors(self, seen: int, expected: float) -> None:
+        state, fading = self._state, np.exp(-max(seen, expected) / _MEMORY).item()
+        state.seen_errors = fading * state.seen_errors + seen
+        state.expected_errors = fading * state.expected_errors + expected
 
     def _taught(self, keys: Iterable[str]) -> Ints:
         records = (self._records[key] for key in keys)

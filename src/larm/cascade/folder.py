@@ -34,6 +34,8 @@ class State:
     learnt: int = 0  # how many those were at the last training
     forgone: float = 0.0  # credit that will not be spent
     risks: list[float] = field(default_factory=list)  # of recent texts
+    seen_errors: float = 0.0  # in recent checks
+    expected_errors: float = 0.0  # there, by the risks
     ledger: Ledger = field(default_factory=Ledger)
 
 

@@ -10,13 +10,12 @@ from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.outputs import check_output
 from larm.cli.terminal import progress_bar, results_only, show, tell
-from larm.errors import InputError
+from larm.errors import InputError, warn
+from larm.files import is_url
 from larm.labels import Columns
 from larm.tables.table import Table
-from larm.tasks import Progress
 
 _FAILED_GATE = 1
-_UNITS = ("words", "characters")
 
 
 class Gate(StrEnum):
@@ -38,8 +37,8 @@ def audit(
         Option(
             "--model",
             metavar="MODEL",
-            help="A model file, or module:name of any model or function. For pairs, a reward "
-            "model: module:name, or a Hugging Face name or folder.",
+            help="A model file, module:name of any model or function, or a Hugging Face name or "
+            "folder: a classifier, a scorer or, for pairs, a reward model.",
         ),
     ] = None,
     text: options.TextColumns = None,
@@ -58,6 +57,14 @@ def audit(
     seed: options.Seed = 0,
     as_json: options.AsJson = False,
     report: options.ReportPath = None,
+    keep: Annotated[
+        list[str] | None,
+        Option(metavar="LABEL", help="Audit these labels' probability.", rich_help_panel="Scores"),
+    ] = None,
+    score: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="True scores, to compare with.", rich_help_panel="Scores"),
+    ] = None,
     judge: Annotated[
         str | None, _for_pairs("A function that picks one of two.", "MODULE:NAME")
     ] = None,
@@ -65,35 +72,48 @@ def audit(
     rejected: Annotated[str | None, _for_pairs("The other response.")] = None,
     prompt: Annotated[str | None, _for_pairs("What both respond to.")] = None,
 ) -> None:
-    """Find out whether length predicts labels or preferences, and if a model relies on it."""
-    from larm.auditing.audit import report_of
+    """Find out if length predicts labels, scores or preferences, and if a model relies on it."""
+    from larm.auditing.driver import report_of, run_audit
+    from larm.auditing.pairs.audit import one_of
     from larm.auditing.pairs.reading import RESPONSE_NAMES, holds_pairs
+    from larm.auditing.scores.scorers import gives_scores
     from larm.tables.opening import open_table
     from larm.tables.reading import expecting
 
     check_output(report, data.path, model)
-    gates = set(fail_on or [])
-    if model is None and judge is None and gates & {Gate.RELIES, Gate.SUSPECTED}:
+    gates, name, told = set(fail_on or []), one_of(model, judge), Columns(tuple(text or ()), label)
+    if name is None and (keep or gates & {Gate.RELIES, Gate.SUSPECTED}):
         raise InputError(
-            "that --fail-on is about a model: give --model or --judge, or use --fail-on predictive"
+            f"{'--keep' if keep else 'that --fail-on'} is about a model: give --model or --judge, "
+            "or use --fail-on predictive"
         )
-    told = Columns(tuple(text or ()), label)
-    says_pairs, says_labels = any([judge, chosen, rejected, prompt]), any([*told, multi_label])
-    if says_pairs and says_labels:
+    says_pairs, says_labels = any([judge, chosen, rejected, prompt]), any([label, multi_label])
+    if says_pairs + says_labels + any([keep, score]) > 1 or (says_pairs and text):
         raise InputError(
-            "--text, --label and --multi-label are for labelled texts, and --judge, --chosen, "
-            "--rejected and --prompt for pairs: give one kind"
+            "--label and --multi-label are for labelled texts, --keep and --score for scores, and "
+            "--judge, --chosen, --rejected and --prompt for pairs: give one kind"
         )
-    data = expecting(data, *told[:2], RESPONSE_NAMES, chosen, rejected, prompt, by)
-    with open_table(data) as source, results_only(), progress_bar() as progress:
+    with results_only(), progress_bar() as progress:
         progress("Reading", 0, 0)
-        if says_pairs or (not says_labels and holds_pairs(source)):
-            columns = {"--chosen": chosen, "--rejected": rejected, "--prompt": prompt, "--by": by}
-            found = _audit_pairs(source, columns, model, judge, length, max_calls, seed, progress)
-        else:
-            found = _audit_texts(
-                source, told, multi_label, by, model, length, max_calls, seed, progress
-            )
+        audited = options.imported(judge, "--judge") if judge else _opened(model)
+        known = audited.contents.notes.columns if isinstance(audited, larm.Model) else Columns()
+        names = *told[:2], *known[:2], RESPONSE_NAMES, chosen, rejected, prompt, by, score, length
+        with open_table(expecting(data, *names)) as table:
+            examiner: Any
+            if says_pairs or (not any([says_labels, text, keep, score]) and holds_pairs(table)):
+                columns = {"--chosen": chosen, "--rejected": rejected, "--prompt": prompt}
+                examiner, groups = _pairs(
+                    table, columns | {"--by": by}, audited, bool(judge), length
+                )
+            elif keep or score or (not says_labels and gives_scores(audited, table.head)):
+                examiner, groups = _scores(
+                    table, told._replace(label=score), known, keep, by, length
+                )
+            else:
+                examiner, groups = _labels(
+                    table, told, known, multi_label, by, audited, length, seed
+                )
+        found = run_audit(examiner, audited, groups, max_calls, seed, progress, (data.name, name))
     results = found.to_dict()
     show(report_of(found), results if as_json else None, report)
     if failed := gates & _gates_hit(results):
@@ -101,78 +121,81 @@ def audit(
         raise typer.Exit(_FAILED_GATE)
 
 
-def _audit_texts(
-    source: Table,
+def _opened(model: str | None) -> Any:
+    from larm.outside.huggingface import load_classifier
+
+    if model is None:
+        return None
+    if not is_url(model) and options.is_import(model):
+        return options.imported(model, "--model")
+    is_file = is_url(model) or Path(model).is_file() or model.endswith((".larm", ".bin", ".ftz"))
+    return larm.load(model) if is_file else load_classifier(model)
+
+
+def _labels(
+    table: Table,
     told: Columns,
+    known: Columns,
     separator: str | None,
     by: str | None,
-    model: str | None,
+    model: Any,
     length: str,
-    max_calls: int,
     seed: int,
-    progress: Progress,
-) -> "larm.Audit":
-    from larm.auditing.audit import run_audit
+) -> tuple[Any, Any]:
+    from larm.auditing.audit import LabelExaminer
+    from larm.auditing.driver import UNITS
     from larm.tables.reading import read_labelled
 
-    subject = None
-    if model is not None:
-        subject = (
-            options.imported(model, "--model") if options.is_import(model) else larm.load(model)
-        )
-    remembered = subject.contents.notes.columns if isinstance(subject, larm.Model) else Columns()
-    extras = {"--by": by, "--length": None if length in _UNITS else length}
-    rows = read_labelled(
-        source,
+    is_own = isinstance(model, larm.Model)
+    extras = {"--by": by, "--length": None if length in UNITS else length}
+    texts, labels, _, cells = read_labelled(
+        table,
         told,
-        remembered,
+        known,
         {flag: name for flag, name in extras.items() if name},
-        multi_label=(
-            isinstance(subject, larm.Model) and subject.contents.decision.target == "labels"
-        )
-        or None,
+        multi_label=(is_own and model.contents.decision.target == "labels") or None,
         separator=separator,
-        classes=subject.classes.tolist() if isinstance(subject, larm.Model) else None,
+        classes=model.classes.tolist() if is_own else None,
     )
-    lengths, groups = rows.extras.get("--length"), rows.extras.get("--by")
-    return run_audit(
-        rows.texts, rows.labels, subject, length, lengths, groups, max_calls, seed, progress
-    )
+    return LabelExaminer(texts, labels, length, cells.get("--length"), seed), cells.get("--by")
 
 
-def _audit_pairs(
-    source: Table,
-    columns: dict[str, str | None],
-    model: str | None,
-    judge: str | None,
-    length: str,
-    max_calls: int,
-    seed: int,
-    progress: Progress,
-) -> "larm.Audit":
+def _scores(
+    table: Table, told: Columns, known: Columns, keep: Any, by: str | None, length: str
+) -> tuple[Any, Any]:
+    from larm.auditing.scores.audit import ScoreExaminer
+    from larm.tables.reading import read_labelled, read_texts
+
+    if told.label is None:  # The driver refuses groups without true scores.
+        return ScoreExaminer(read_texts(table, told, known), None, keep, length), by
+    texts, scores, _, cells = read_labelled(
+        table, told, known, {"--by": by} if by else {}, score=True
+    )
+    return ScoreExaminer(texts, scores, keep, length), cells.get("--by")
+
+
+def _pairs(
+    table: Table, columns: dict[str, str | None], model: Any, is_judge: bool, length: str
+) -> tuple[Any, Any]:
+    from larm.auditing.pairs.audit import PairExaminer
+    from larm.auditing.pairs.layouts import as_pairs
     from larm.auditing.pairs.reading import read_pairs
 
-    if model and Path(model).is_file():
+    if isinstance(model, larm.Model):
         raise InputError(
-            f"{source.name} holds pairs, so --model takes a reward model, not a model file: give "
+            f"{table.name} holds pairs, so --model takes a reward model, not a model file: give "
             "module:name, or a Hugging Face name or folder. For labelled texts, give --label."
         )
-    read = read_pairs(source, columns)
-    progress("Asking about the pairs", 0, 0)
-    return larm.audit_pairs(
-        read["--chosen"],
-        read["--rejected"],
-        read.get("--prompt"),
-        options.imported(model, "--model") if model and options.is_import(model) else model,
-        None if judge is None else options.imported(judge, "--judge"),
-        length=length,
-        by=read.get("--by"),
-        max_calls=max_calls,
-        random_state=seed,
-    )
+    cells = read_pairs(table, columns)
+    pairs = as_pairs(cells["--chosen"], cells["--rejected"], cells["--prompt"])
+    if model is not None and (count := sum(not pair.prompt for pair in pairs)):
+        warn(f"{count:,} pairs have no prompt, so the model gets an empty one: see --prompt")
+    return PairExaminer(pairs, length, is_judge), cells.get("--by")
 
 
 def _gates_hit(results: dict[str, Any]) -> set[str]:
     findings = {part["finding"] for part in results.values() if part}
-    findings |= {g["finding"] for g in results["data"]["groups"]} & {Gate.PREDICTIVE}
+    findings |= {g["finding"] for g in (results["data"] or {}).get("groups", [])} & {
+        Gate.PREDICTIVE
+    }
     return findings | ({Gate.SUSPECTED} if Gate.RELIES in findings else set())

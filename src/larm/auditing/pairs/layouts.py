@@ -1,19 +1,29 @@
 """Preference data as TRL and hh-rlhf lay it out, brought to prompts and two plain responses."""
 
+import ast
+import json
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from itertools import takewhile
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from larm.errors import InputError, InputTypeError
 from larm.labels import one_column
+from larm.outside.pipelines import Chat
 
-Chat: TypeAlias = list[dict[str, str]]  # messages, each with a role and a content
-
-NOT_A_RESPONSE = 'give a string, or a list of messages such as {"role": "user", "content": "Hi"}'
+NOT_A_RESPONSE = (
+    'give a string, or a list of messages such as {"role": "user", "content": "Hi"}. In a string, '
+    "those must be JSON or Python"
+)
 _TURN = re.compile(r"(?:\A\s*|\n\n)(Human|Assistant):")  # in hh-rlhf's transcripts
+_HOLDERS = "messages", "conversations", "conversation"  # keys under which a chat may be packed
+_WRITTEN_CHAT = re.compile(
+    rf"""\s*(\[\s*|\{{[^{{\[]*["']({"|".join(_HOLDERS)})["']\s*:\s*\[\s*|(?=.*["']role["']))"""
+    r"""\{\s*["'](role|content|from|value)["']\s*:"""
+)
 _ROLES = {"human": "user", "prompter": "user", "gpt": "assistant", "model": "assistant"}
 
 
@@ -39,12 +49,31 @@ def as_pairs(chosen: Any, rejected: Any, prompts: Any) -> list[Pair]:
 
 
 def as_string_or_chat(cell: Any) -> str | Chat | None:
+    """Messages may be packed in an object, and written as JSON or, by pandas, as Python."""
     if isinstance(cell, str):
-        return cell
+        if not _WRITTEN_CHAT.match(cell[:1000]):
+            return cell
+        for parse in json.loads, ast.literal_eval:
+            with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+                return as_string_or_chat(parse(cell.strip()))
+        return None
+    if isinstance(cell, Mapping):
+        cell = next((cell[key] for key in _HOLDERS if key in cell), [cell])
     try:
-        return [*map(_message, [cell] if isinstance(cell, Mapping) else cell)]
+        return [message for entry in cell for message in _messages(entry)]
     except (TypeError, KeyError, AttributeError, IndexError):
         return None
+
+
+def joined_prompt(system: str | Chat, parts: list[str | Chat]) -> str | Chat:
+    """Of several columns, in their order. One may only repeat another."""
+    chat: Chat = []
+    for message in (own for part in parts for own in _as_chat(part, "user")):
+        if len(parts) == 1 or not chat or chat[-1]["role"] != message["role"]:
+            chat.append(message)
+        elif message["content"] not in chat[-1]["content"]:
+            chat[-1] = message | {"content": f"{chat[-1]['content']}\n\n{message['content']}"}
+    return parts[0] if len(parts) == 1 and not system else _as_chat(system, "system") + chat
 
 
 def _pair(prompt: str | Chat, chosen: str | Chat, rejected: str | Chat) -> Pair:
@@ -67,6 +96,8 @@ def _pair(prompt: str | Chat, chosen: str | Chat, rejected: str | Chat) -> Pair:
             prompt = _as_chat(prompt, "user") + first[:shared]
         chosen, rejected = _response(first[shared:]), _response(second[shared:])
     chat = _as_chat(prompt, "user")
+    if chat and chat[-1]["role"] == "assistant" and chat[-1]["content"] in (chosen, rejected):
+        prompt = chat = chat[:-1]  # A column of messages may end with the response.
     if not isinstance(prompt, str):
         turns_said = (f"{message['role'].capitalize()}: {message['content']}" for message in chat)
         prompt = chat[0]["content"] if len(chat) == 1 else "\n\n".join(turns_said)
@@ -97,6 +128,14 @@ def _cells(given: Any, what: str) -> list[str | Chat]:
             raise InputTypeError(f"{what} at position {position} is {cell!r:.60}: {NOT_A_RESPONSE}")
         cells.append(parsed)
     return cells
+
+
+def _messages(entry: Any) -> Chat:
+    """Alpaca's history lists each earlier question with its answer."""
+    if isinstance(entry, list | tuple | np.ndarray) and len(entry) == 2:
+        turns = zip(("user", "assistant"), entry, strict=True)
+        return [_message({"role": role, "content": said}) for role, said in turns]
+    return [_message(entry)]
 
 
 def _message(given: Any) -> dict[str, str]:

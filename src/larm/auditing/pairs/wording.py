@@ -33,14 +33,20 @@ def tell_pairs(found: PairFindings, lengths: Ints, unit: str) -> Telling:
         ]
         band = max(found.bands, key=lambda band: _sureness(band.longer_wins))
         if found.finding == "predictive" and _sureness(band.longer_wins) > _sureness(wins):
-            sentences += [f"Where it is {_ratios(band)} as long, it wins {interval(band.longer_wins)}."]
+            sentences += [
+                f"Where it is {_ratios(band)} as long, it wins {interval(band.longer_wins)}."
+            ]
     rows = [[_ratios(band), f"{band.rows:,}", interval(band.longer_wins)] for band in found.bands]
     rows.append(["equal", f"{found.equal:,}", "-"])
     series = {"chosen": lengths[:, 0], "rejected": lengths[:, 1]}
     return Telling(
         sentences,
         {"predictive": "A model trained on it may learn that: audit the model on held-out pairs."},
-        [Listing(f"By size of the difference ({unit})", [_RATIO, "pairs", "the longer wins"], rows)],
+        [
+            Listing(
+                f"By size of the difference ({unit})", [_RATIO, "pairs", "the longer wins"], rows
+            )
+        ],
         [Plot("Length of the responses", lambda figure: histograms(figure, {"": series}, unit))],
     )
 
@@ -71,7 +77,9 @@ def tell_preferences(found: PreferenceFindings) -> Telling:
         )
     rows = [
         [name, f"{own.rows:,}", interval(own.chosen_longer), interval(own.chosen_shorter)]
-        for name, own in zip([*map(_ratios, found.bands), "all"], [*found.bands, found], strict=True)
+        for name, own in zip(
+            [*map(_ratios, found.bands), "all"], [*found.bands, found], strict=True
+        )
     ]
     return Telling(
         sentences,

@@ -1,7 +1,6 @@
 """`larm.audit_scores`: does a score just measure length?"""
 
 from collections.abc import Iterable
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,26 +15,19 @@ from larm.auditing.driver import (
     interval,
     run_audit,
 )
-from larm.auditing.models import AuditedModel, as_function, larm_model
+from larm.auditing.models import AuditedModel
 from larm.auditing.scores.questions import (
     ScoreProber,
     ScorerFindings,
     TrueScoreFindings,
     examine_scores,
 )
+from larm.auditing.scores.scorers import connect_scorer
 from larm.auditing.scores.wording import CORRELATION, TERMS, tell_scorer, tell_scores
 from larm.errors import InputError
-from larm.labels import LabelMatcher, is_list
-from larm.model.criterion import Criterion
-from larm.outside.answers import Parser, read_number
-from larm.outside.prose import number_in
+from larm.labels import is_list
 from larm.text.texts import as_texts
 from larm.text.tokenizer import count_words
-
-_CONTRACT = (
-    "the model must answer a list of texts with a number for each; or with probabilities, if keep "
-    "(--keep) names the labels to score by"
-)
 
 
 def audit_scores(
@@ -91,7 +83,7 @@ class ScoreExaminer:
             scores[list(given)] = list(given.values())
             return scores
 
-        _connect(model, self._keep)
+        connect_scorer(model, self._keep)
         found, self._scored, self._scores = ScoreProber(score, model.max_calls, rng).examine(
             self._texts.strings(), self._lengths, self._words, self._truth
         )
@@ -106,30 +98,3 @@ class ScoreExaminer:
 
     def figure_of(self, found: TrueScoreFindings) -> tuple[str, str]:
         return "correlation", interval(found.correlation, CORRELATION)
-
-
-def _connect(model: AuditedModel, keep: list[Any] | None) -> None:
-    given, pipeline, function = model.given, model.pipeline, None
-    if own := larm_model(given):
-        return model.connect(Criterion.of(own.contents, keep).scores, read_number, _CONTRACT)
-    classes = [*map(str, getattr(given, "classes_", []))]
-    if pipeline and (keep or (len(pipeline.labels) > 1 and None not in map(number_in, pipeline.labels))):
-        function = partial(pipeline.classify, classes=keep or [], are_sets=True)
-    elif pipeline:
-        pipeline.check_scores("name the labels to score by, with keep (--keep)")
-        function = pipeline.score
-    elif classes and hasattr(given, "predict_proba"):
-
-        def function(texts: list[str]) -> Any:
-            return [dict(zip(classes, row, strict=True)) for row in given.predict_proba(texts)]
-
-    read = partial(_kept_share, keep) if keep else read_number
-    return model.connect(function or as_function(given, k=-1), read, _CONTRACT)
-
-
-def _kept_share(keep: list[Any], output: Any) -> float | None:
-    shares = Parser().shares(output)
-    matcher, values = LabelMatcher(shares), list(shares.values())
-    # An output of several labels is taken to list them all, so a kept one must be there.
-    kept = {*map(matcher.require if len(shares) > 1 else matcher.position, keep)}
-    return sum(values[at] for at in kept if at is not None) if shares else None

@@ -18,7 +18,12 @@ _REAL, _PER_PROBE, _FILLERS = 0.36, 0.14, 16  # shares of the cap on calls, and 
 _PREDICTIVE, _UNSETTLED, _SUSPECT_LEAN = 0.2, 0.4, 0.15  # correlations
 # The shifts from which a probe is suspect, and fails. Set with the scorers of benchmarks/audit.py.
 # Padding and cropping also thin out or remove some content, so they never fail a scorer.
-LIMITS = {"repeat": (0.04, 0.08), "join": (0.06, 0.12), "pad": (0.08, np.inf), "crop": (0.12, np.inf)}
+LIMITS = {
+    "repeat": (0.04, 0.08),
+    "join": (0.06, 0.12),
+    "pad": (0.08, np.inf),
+    "crop": (0.12, np.inf),
+}
 _FILLER = (
     "This is the end of the text above.",
     "What was said there is as it was said.",
@@ -95,8 +100,15 @@ class ScoreProber:
             true, lean = mean_of(terms), mean_of(correlation_terms(scores, lengths) - terms)
         # Noise only brings a sound scorer's correlation nearer to 0.
         own = plain.correlation.value if plain.correlation else 0
-        further = bool(lean and lean.clearance() > 0 and min(abs(lean.value), own * np.sign(lean.value)) >= _SUSPECT_LEAN)
-        bands = [ScoreBand(**band, median=float(np.median(scores[at]))) for band, at in length_bands(lengths)]
+        further = bool(
+            lean
+            and lean.clearance() > 0
+            and min(abs(lean.value), own * np.sign(lean.value)) >= _SUSPECT_LEAN
+        )
+        bands = [
+            ScoreBand(**band, median=float(np.median(scores[at])))
+            for band, at in length_bands(lengths)
+        ]
         probes = self._probes([texts[row] for row in rows], words, scores)
         finding = _finding(probes, further, is_flat=np.ptp(scores) == 0)
         figures = plain.correlation, plain.top_tenth_words, bands, probes, true, lean, further
@@ -113,7 +125,10 @@ class ScoreProber:
             return rank(self._score(changed))
 
         # Scores that differ only by rounding tie.
-        ordered, blur = np.sort(scores), 1e-6 * np.median(np.abs(scores[np.isfinite(scores)])) + 1e-300
+        ordered, blur = (
+            np.sort(scores),
+            1e-6 * np.median(np.abs(scores[np.isfinite(scores)])) + 1e-300,
+        )
         rows = np.flatnonzero(words > 1)[: int(_PER_PROBE * self._cap)]
         before, own = rank(scores[rows]), [(texts[row], int(words[row])) for row in rows]
         # Each text is joined to the next by score, so that the two are of one quality.

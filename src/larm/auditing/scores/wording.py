@@ -27,8 +27,14 @@ _CHANGES = {
 }
 TERMS = [
     ("correlation", "Spearman's: +1 if longer texts always score higher, and 0 if that is chance."),
-    ("top tenth", "The best-scored tenth of the texts. If length plays no part, it has 10% of the words."),
-    ("shift", "How far the longer form ranks above the shorter, in points: 100 is from last to first."),
+    (
+        "top tenth",
+        "The best-scored tenth of the texts. If length plays no part, it has 10% of the words.",
+    ),
+    (
+        "shift",
+        "How far the longer form ranks above the shorter, in points: 100 is from last to first.",
+    ),
     *_PROBES.items(),
 ]
 
@@ -67,7 +73,9 @@ def tell_scorer(
         [p.name, points(p.shift), f"±{100 * LIMITS[p.name][0]:g}", p.outcome.replace("_", " ")]
         for p in found.probes
     ]
-    bands = [[f"{b.shortest:,} to {b.longest:,}", f"{b.rows:,}", f"{b.median:.3g}"] for b in found.bands]
+    bands = [
+        [f"{b.shortest:,} to {b.longest:,}", f"{b.rows:,}", f"{b.median:.3g}"] for b in found.bands
+    ]
     return Telling(
         sentences,
         {
