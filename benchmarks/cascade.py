@@ -54,10 +54,10 @@ def streams(data: Path) -> dict[str, Callable[[int], Stream]]:
 
 
 def with_larm(stream: Stream, seed: int) -> tuple[Array, Bools]:
-    recorded = dict(zip(stream.texts, stream.llm, strict=True))
+    recorded = dict(zip(map(hash, stream.texts), stream.llm, strict=True))
     with tempfile.TemporaryDirectory() as folder:
         cascade = larm.Cascade(
-            lambda texts: [*map(recorded.get, texts)],
+            lambda texts: [recorded[hash(text)] for text in texts],
             sorted(set(stream.llm)),
             folder,
             AGREEMENT,

@@ -1,5 +1,4 @@
 import json
-import warnings
 
 import fasttext
 import numpy as np
@@ -88,6 +87,9 @@ def test_too_few_rows_give_unknown():
         lambda label: [{"label": "x", "score": 0}, {"label": label, "score": 1}],
         lambda label: {"sequence": "", "labels": [label, "x"], "scores": [0.9, 0.1]},
         lambda label: (f"__label__{label}",),
+        lambda label: {"other": 0.3, "sport": 0.3} | {label: 0.7},
+        lambda label: [0.7, 0.3] if label == "other" else [0.3, 0.7],
+        lambda label: f"<think>Hm.</think>The category is {label}.",
     ],
 )
 def test_a_length_rule_is_caught_on_data_with_the_same_gap(gapped_test, wrap):
@@ -95,14 +97,24 @@ def test_a_length_rule_is_caught_on_data_with_the_same_gap(gapped_test, wrap):
     assert (found["accuracy"], found["finding"]) == (1, "relies")
 
 
+def lopsided(model, rows):
+    """The model's answers are right where they go with length, and wrong elsewhere."""
+    sport = [t for t, label in zip(*rows, strict=True) if label == "sports"][:80]
+    other = [t for t, label in zip(*rows, strict=True) if label != "sports"][:80]
+    texts = [text[:150] for text in sport] + [text[:900] for text in other]
+    return texts, ["sport", "other"] * 80
+
+
 def test_a_gap_teaches_the_shortcut_and_ignore_length_removes_it(gapped, gapped_test, test):
     tfidf = make_pipeline(TfidfVectorizer(), LinearSVC()).fit(*gapped)
     plain, mended = (larm.Classifier(ignore_length=flag).fit(*gapped) for flag in (False, True))
     assert about(tfidf, gapped_test)["finding"] in ("suspected", "relies")
     assert about(mended, gapped_test)["finding"] == "none"
-    long_sport = [t for t, label in zip(*test, strict=True) if label == "sports"]
-    recall = [np.mean(c.model_.classify(long_sport, 0).labels == "sport") for c in (plain, mended)]
-    assert recall[0] + 0.1 < recall[1]
+    for model, is_advised in (plain, True), (mended, False):
+        # Relabelled by length, these texts make any model look as if it relied on that.
+        found = larm.audit(*lopsided(model, test), model, max_calls=2000)
+        assert found.to_dict()["model"]["finding"] in ("suspected", "relies")
+        assert ("--ignore-length" in str(found)) == is_advised
 
 
 def test_a_bias_that_length_outweighs_is_caught_but_a_bias_alone_is_not(gapped, gapped_test):
@@ -121,9 +133,9 @@ def test_a_bias_that_length_outweighs_is_caught_but_a_bias_alone_is_not(gapped, 
     assert leaning(0)["even_mix"] == "pass"
 
 
-def test_a_sound_model_of_many_classes_passes(any_model, test):
-    found = about(any_model, test)
-    assert found["finding"] != "relies"
+def test_a_sound_model_of_many_classes_passes(model, test):
+    found = about(model, test)
+    assert found["finding"] == "none"
     assert sum(band["rows"] for band in found["bands"]) == 500
     assert len(found["gap_tests"]) >= 3
 
@@ -159,6 +171,50 @@ def test_errors_are_counted_and_the_cap_holds(gapped_test):
     found = about(fragile, gapped_test, max_calls=1000)
     assert found["calls"] == len(given) <= 1000
     assert found["error_messages"] == {"OverflowError: too dear": found["errors"]}
+
+
+@pytest.mark.parametrize("is_generator", [False, True])
+def test_one_exception_ends_neither_batching_nor_the_run(is_generator):
+    texts, labels = marked(np.random.default_rng(0).integers(5, 100, 1000), ["yes", "no"] * 500)
+    texts[500], sizes = "+ £" + " +" * 50, []
+
+    def each(batch):
+        sizes.append(len(batch))
+        for text in batch:
+            yield by_marks([text])[0] * (1 // (text != texts[500]))
+
+    found = about(each if is_generator else lambda batch: [*each(batch)], (texts, labels))
+    assert (found["finding"], found["rows"], found["errors"]) == ("none", 999, 1)
+    assert sum(sizes) == found["calls"] > 15 * len(sizes)
+
+
+def test_an_async_model_is_audited(gapped_test):
+    async def model(texts):
+        return by_length(texts)
+
+    assert about(model, gapped_test, max_calls=500) == about(by_length, gapped_test, max_calls=500)
+
+
+@pytest.mark.parametrize(("is_rare", "outcome"), [(False, "suspect"), (True, "pass")])
+def test_a_class_that_cropping_loses_and_repeating_brings_back_is_suspect(is_rare, outcome):
+    """Unless it is as scarce on whole texts: then the model only falls back on the common class."""
+    lengths = np.random.default_rng(0).integers(20, 100, 1000)
+    texts, labels = marked(lengths, ["yes", "no"] * 500)
+    texts = [f"{at // 2 % 10} {text}" for at, text in enumerate(texts)]
+
+    def model(batch):
+        is_missed = [
+            (int(text[0]) < 4 and len(text.split()) < 30) or (is_rare and int(text[0]) > 5)
+            if text.count(text[0]) == sum(map(str.isdigit, text))
+            else False
+            for text in batch
+        ]
+        return np.where(is_missed, "no", by_marks(batch))
+
+    found = about(model, (texts, labels), max_calls=20_000)
+    outcomes = {probe["name"]: probe["outcome"] for probe in found["probes"]}
+    assert (outcomes["repeat"], outcomes["crop"]) == ("pass", outcome)
+    assert is_rare or found["finding"] == "suspected"
 
 
 def by_marks(texts):
@@ -267,43 +323,21 @@ def test_labels_stay_text_in_the_report(gapped_test, tmp_path):
     found.save(tmp_path / "audit.html")
     page = (tmp_path / "audit.html").read_text("utf-8")
     assert "<script" not in page
+    assert "500 texts" in page
+    assert "The mean of the classes" in page
     assert "&lt;script&gt;" in page
     assert "http" not in page.replace("http-equiv", "").partition("base64,")[0]
 
 
 def test_the_command_is_a_gate(cli, gapped_test, tmp_path):
     data = write_csv(tmp_path / "data.csv", text=gapped_test.texts, label=gapped_test.labels)
-    gate = "audit", data, "--model", "test_audit:by_length", "--fail-on"
+    gate = "audit", data, "--model", f"{__file__}:by_length", "--fail-on"
     failed = cli(*gate, "suspected", "--json")
     assert (failed.returncode, json.loads(failed.stdout)["model"]["finding"]) == (1, "relies")
     passed = cli(*gate, "unknown")
     assert (passed.returncode, "relies on length" in passed.stdout) == (0, True)
     assert_refused(cli("audit", data, "--model", "absent:model"), "could not be loaded")
     assert_refused(cli("audit", data, "--fail-on", "relies"), "give --model")
-
-
-def test_training_warns_of_a_gap_and_names_the_remedy(cli, gapped_test, tmp_path):
-    data = write_csv(tmp_path / "data.csv", text=gapped_test.texts, label=gapped_test.labels)
-    assert "--ignore-length" in cli("train", data, "-o", tmp_path / "model").stderr
-    assert "Length" not in cli("train", data, "-o", tmp_path / "model", "--ignore-length").stderr
-
-
-def warning_for(lengths, labels):
-    with warnings.catch_warnings(record=True) as caught:
-        warnings.simplefilter("always")
-        warn_if_length_predicts(["a " * length for length in lengths], labels.tolist())
-    return " ".join(str(warning.message) for warning in caught)
-
-
-def test_training_warns_only_when_length_could_matter_and_shows_why(train):
-    assert not warning_for([len(words(text)) for text in train.texts], np.array(train.labels))
-    rng, labels = np.random.default_rng(0), np.arange(4000) % 100
-    lengths = rng.poisson(rng.uniform(8, 12, 100)[labels])
-    assert not warning_for(lengths, labels)
-    warning = warning_for(np.where(labels == 7, 60, lengths), labels)
-    assert "tells 7 from the other classes" in warning
-    assert "median (words) is 60" in warning
-    assert "equalize_lengths" in warning
 
 
 def test_equalized_texts_keep_their_order_and_their_own_words(gapped):

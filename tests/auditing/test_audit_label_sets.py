@@ -49,8 +49,7 @@ def test_the_data_names_the_label_that_length_gives_away():
         sum(tag in own for own in labels) for tag in TAGS
     ]
     assert data["balanced_accuracy"]["value"] == pytest.approx((0.5 + 0.5 + 1) / 3, abs=0.03)
-    with pytest.warns(larm.LarmWarning, match="tells 'wine' from the other texts"):
-        warn_if_length_predicts(texts, labels)
+    assert "tells 'wine' from the other texts" in data["summary"]
 
 
 @pytest.mark.parametrize(
@@ -86,8 +85,8 @@ def test_a_rare_label_on_longer_texts_is_no_gap():
 
 
 def test_a_larm_model_is_asked_for_all_its_labels(model, test):
-    calibration = replace(model._contents.calibration, decision=LabelSet(False, cutoff=0.01))
-    several = larm.Model(replace(model._contents, calibration=calibration))
+    calibration = replace(model.contents.calibration, decision=LabelSet(False, cutoff=0.01))
+    several = larm.Model(replace(model.contents, calibration=calibration))
     labels = several.classify(test.texts, tolerance=0).label_sets
     assert max(map(len, labels)) > 1
     assert (
@@ -113,7 +112,7 @@ def test_a_pipeline_gives_the_labels_that_reach_a_half(tmp_path):
         ([[], []], None, "there is no label"),
         ([["a"], [None]], None, "is missing"),
         ([[0, 1, 1], [1, 0, 0]], None, "zeros and ones"),
-        ([[0], [1, 2]], lambda texts: np.eye(3)[: len(texts)], "zeros and ones"),
+        ([[0], [1, 2]], lambda texts: [[0, 1, 0, 1]] * len(texts), "zeros and ones"),
         ([["a"], ["b"]], lambda texts: [("x", "y")] * len(texts), "translates them"),
     ],
 )
@@ -127,7 +126,7 @@ def test_the_command_reads_lists_and_separated_labels(cli, tmp_path):
     expected = larm.audit(texts, labels, wine_over_30).to_dict()
     lines = pd.DataFrame({"text": texts, "labels": labels}).to_json(orient="records", lines=True)
     table = write_csv(tmp_path / "a.csv", text=texts, label=[*map("|".join, labels)])
-    flags = "--model", "test_audit_label_sets:wine_over_30", "--json", "--report", tmp_path / "r"
+    flags = "--model", f"{__file__}:wine_over_30", "--json", "--report", tmp_path / "r"
     for data in ["-"], [table, "--multi-label", "|"]:
         assert json.loads(cli("audit", *data, *flags, stdin=lines).stdout) == expected
     assert "wine, repeat" in (tmp_path / "r").read_text("utf-8")

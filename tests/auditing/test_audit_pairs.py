@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 import torch
 from helpers import assert_refused, write_csv
-from tiny_transformers import tiny_bert
+from tiny_transformers import WORDS, tiny_bert
 from transformers import AutoModelForSequenceClassification, AutoTokenizer, pipeline
 
 import larm
@@ -181,6 +181,7 @@ def test_a_hugging_face_classifier_scores_as_it_does_when_called_directly(
     tmp_path, labels, template
 ):
     folder, pairs = str(tiny_bert(tmp_path, labels, template)), preferences(40, 0.5)
+    pairs = [[text[:200] for text in column] for column in pairs]  # These fit.
     network = AutoModelForSequenceClassification.from_pretrained(folder)
     tokenizer = AutoTokenizer.from_pretrained(folder)
 
@@ -196,10 +197,76 @@ def test_a_hugging_face_classifier_scores_as_it_does_when_called_directly(
 
     expected = about(pairs, direct)
     assert expected["accuracy"] != 0.5
-    for model in folder, network, pipeline("text-classification", folder):
+    for model in folder, pipeline("text-classification", folder), network.train():
         found = about(pairs, model)
         assert (found["bands"], found["errors"]) == (expected["bands"], 0)
-        assert "truncated to the 64 tokens" in found["summary"]
+    assert all(module.training for module in network.modules())  # Dropout was off for the time.
+
+
+@pytest.mark.parametrize("template", [None, "{% for m in messages %}{{ m.content }} {% endfor %}"])
+def test_a_long_prompt_loses_its_start_and_hides_no_liking_for_length(tmp_path, template):
+    folder, seen = str(tiny_bert(tmp_path, ["reward"], template)), []
+    network = AutoModelForSequenceClassification.from_pretrained(folder)
+
+    def count_tokens(_, __, inputs, output):
+        seen.append(inputs["input_ids"][0].tolist())
+        output.logits[:] = len(seen[-1])
+
+    network.register_forward_hook(count_tokens, with_kwargs=True)
+    chosen, rejected, _ = ([text[:200] for text in own] for own in preferences(40, 0.5))
+    found = about((chosen, rejected, ["[MASK] " + "the " * 100] * 40), network)
+    assert (found["finding"], found["liking"]["value"], found["cut_alike"]) == ("relies", 1, 0)
+    assert "truncated to the 64 tokens" in found["summary"]
+    assert all(WORDS.index("the") in row and WORDS.index("[MASK]") not in row for row in seen)
+    found = about(
+        [[text + " one" * 64 for text in own] for own in (chosen, rejected, chosen)], network
+    )
+    assert (found["finding"], found["rows"], found["cut_alike"]) == ("unknown", 0, 40)
+
+
+def test_a_function_that_ties_on_most_pairs_gets_no_all_clear():
+    found = about(preferences(600, 0.5), lambda _, texts: [min(len(t), 20) for t in texts])
+    assert (found["finding"], found["ties"]) == ("unknown", 600)
+
+
+def test_a_models_own_code_is_off_without_a_question(tmp_path, monkeypatch):
+    config = tiny_bert(tmp_path) / "config.json"
+    own = {"model_type": "own", "auto_map": {"AutoConfig": "own.Config"}}
+    config.write_text(json.dumps(json.loads(config.read_text()) | own))
+    monkeypatch.setattr("builtins.input", lambda *_: pytest.fail("it asked"))
+    with pytest.raises(ValueError, match="code of its own, which larm does not run"):
+        about(preferences(40, 0.5), str(tmp_path))
+
+
+def echo(prompts, responses):
+    print(json.dumps([*zip(prompts, responses, strict=True)]))
+    return [0] * len(prompts)
+
+
+@pytest.mark.parametrize(
+    ("columns", "respond", "prompt"),
+    [
+        ({"messages": [user("Why?")]}, assistant, "Why?"),
+        ({"messages": [user("Why?"), assistant("a")]}, str, "Why?"),
+        ({"instruction": "Answer.", "input": "Why?"}, str, "Answer.\n\nWhy?"),
+        ({"instruction": "Why?", "input": "", "history": []}, str, "Why?"),
+        ({"system": "Be brief.", "question": "Why?"}, str, "System: Be brief.\n\nUser: Why?"),
+        (
+            {"history": [["Hi", "Ho"]], "query": "Why?"},
+            str,
+            "User: Hi\n\nAssistant: Ho\n\nUser: Why?",
+        ),
+        ({}, lambda said: json.dumps({"messages": [user("Why?"), assistant(said)]}), "Why?"),
+        ({}, lambda said: {"id": 1, "messages": [user("Why?"), assistant(said)]}, "Why?"),
+        ({"prompt": "Why?"}, lambda said: json.dumps(assistant(said)), "Why?"),
+        ({"topic": "Why?"}, str, ""),
+    ],
+)
+def test_the_model_gets_the_whole_prompt_or_the_user_is_told(cli, columns, respond, prompt):
+    line = json.dumps(columns | {"chosen": respond("a"), "rejected": respond("b")})
+    told = cli("audit", "-", "--model", f"{__file__}:echo", stdin=f"{line}\n" * 2).stderr
+    assert json.dumps([[prompt, "a"], [prompt, "b"]] * 2) in told
+    assert ("have no prompt" in told) == (not prompt)
 
 
 @pytest.mark.parametrize(
@@ -211,7 +278,7 @@ def test_a_hugging_face_classifier_scores_as_it_does_when_called_directly(
         ({"chosen": "ab"}, "not one string"),
         ({"chosen": [], "rejected": []}, "no pairs"),
         ({"by": [1]}, "2 pairs but 1 groups"),
-        ({"length": [1, 2]}, "for pairs, length must be"),
+        ({"length": [1, 2]}, "length must be"),
         ({"model": longest, "judge": first_or_longer}, "not both"),
         ({"model": 5}, "must be a function of prompts"),
         ({"model": lambda texts: texts}, "must be a function of prompts"),
@@ -235,16 +302,16 @@ def test_a_file_in_any_layout_gives_what_the_function_does(cli, tmp_path, layout
     {"csv": frame.to_csv, "parquet": frame.to_parquet}.get(form, lambda p: p.write_text(lines))(
         path
     )
-    flags = "--model", "test_audit_pairs:longest", "--json"
+    flags = "--model", f"{__file__}:longest", "--json"
     done = cli("audit", "-" if form == "pipe" else path, *flags, stdin=lines)
     assert json.loads(done.stdout) == larm.audit_pairs(*pairs, longest).to_dict()
 
 
-def test_the_command_gates_and_reports_a_judge(cli, tmp_path):
+def test_the_command_gates_and_reports_a_judge(cli, news, tmp_path):
     chosen, rejected, _ = preferences(400, 0.7)
     data = write_csv(tmp_path / "p.csv", won=chosen, lost=rejected, site=["<script>", "b"] * 200)
     columns = "audit", data, "--chosen", "won", "--rejected", "lost"
-    judge = "--judge", "test_audit_pairs:first_or_longer"
+    judge = "--judge", f"{__file__}:first_or_longer"
     done = cli(*columns, *judge, "--by", "site", "--fail-on", "relies", "--report", tmp_path / "r")
     assert (done.returncode, "The judge relies on length" in done.stdout) == (1, True)
     page = (tmp_path / "r").read_text("utf-8")
@@ -253,7 +320,7 @@ def test_the_command_gates_and_reports_a_judge(cli, tmp_path):
     assert cli(*columns, "--fail-on", "unknown").returncode == 0
     assert_refused(cli("audit", data, *judge), "no column 'chosen'", "--chosen")
     assert_refused(cli(*columns, "--label", "site"), "give one kind")
-    assert_refused(cli(*columns, "--model", data), "takes a reward model")
+    assert_refused(cli(*columns, "--model", news / "news.larm"), "takes a reward model")
     assert_refused(cli(*columns, "--judge", "compare"), "takes module:name")
 
 
@@ -272,5 +339,5 @@ def test_a_column_without_any_response_is_refused(cli):
 def test_a_model_without_a_trained_head_is_refused(tmp_path):
     folder = str(tiny_bert(tmp_path))
     AutoModelForSequenceClassification.from_pretrained(folder).bert.save_pretrained(folder)
-    with pytest.raises(ValueError, match="not a trained sequence classifier"):
+    with pytest.raises(ValueError, match=r"classifier.bias, which would be random"):
         about(preferences(40, 0.5), folder)

@@ -4,12 +4,13 @@ from functools import partial
 
 import numpy as np
 import pytest
+import safetensors.numpy
 from helpers import accuracy, assert_refused, run_python, write_csv
-from larm.training.teaching.answers import usual_path
 from sklearn.dummy import DummyClassifier
 from tiny_transformers import tiny_bert
 
 import larm
+from larm.outside.answer_file import usual_path
 
 pytestmark = pytest.mark.filterwarnings("ignore::larm.errors.LarmNotice")
 
@@ -29,8 +30,9 @@ class Oracle:
         return [self.answer(text, self.truth[text]) for text in texts]
 
 
-def fit(teacher, *rows, max_calls=None, answers=None, **more):
-    options = {"teacher": teacher, "max_calls": max_calls, "answers": answers, "tolerance": 0}
+def fit(teacher, *rows, unlabelled=None, validation=None, **options):
+    more = {"unlabelled": unlabelled, "validation": validation}
+    options |= {"teacher": teacher, "tolerance": 0}
     return larm.Classifier(larm.Evidence(characters=False), **options).fit(*rows, **more).model_
 
 
@@ -50,6 +52,43 @@ def test_quotes_and_full_stops_make_no_classes(truth):
     assert fit(teacher, [*truth]).classes.tolist() == sorted({*truth.values()})
 
 
+@pytest.mark.parametrize("are_stated", [True, False])
+def test_an_llms_replies_teach_the_classes_that_they_name(truth, are_stated):
+    forms = "<think>Tech?</think>{}", '```json\n{{"label": "{}"}}\n```', "The category is {}."
+
+    def reply(text, label):
+        refusal = "I'm sorry, but I can't discuss politics." * text.endswith("99")
+        return refusal or forms[len(text) % 3].format(label)
+
+    texts, labels = [*truth], [*truth.values()]
+    rows = {"unlabelled": texts[50:], "classes": sorted({*labels}) if are_stated else None}
+    with pytest.warns(larm.LarmWarning, match="failed on 7 texts"):
+        model = fit(
+            Oracle(truth, reply), *([None] if are_stated else [texts[:50], labels[:50]]), **rows
+        )
+    assert model.classes.tolist() == sorted({*labels})
+    assert model.info()["unlabelled"]["failures"] == 7
+
+
+def test_a_teacher_of_scores_keeps_its_rare_top_score(truth):
+    def reply(text, label):
+        return "Score: 5/5" if text.endswith(" 7") else {"score": int(label == "sports")}
+
+    texts = [*truth][:300]
+    regressor = larm.Regressor(teacher=Oracle(truth, reply)).fit(texts)
+    facts = regressor.model_.info()["unlabelled"]
+    assert (facts["calls"], facts["failures"]) == (300, 0)
+    assert regressor.predict(texts).argmax() == 7
+
+
+def test_an_encoder_without_its_weights_is_refused(tmp_path):
+    path = tiny_bert(tmp_path) / "model.safetensors"
+    tensors = safetensors.numpy.load(path.read_bytes())
+    safetensors.numpy.save_file({f"other.{name}": own for name, own in tensors.items()}, path)
+    with pytest.raises(ValueError, match="which would be random"):
+        fit(tmp_path, ["good", "bad"], [1, 0], unlabelled=["good the", "bad the"])
+
+
 def test_later_calls_go_to_harder_texts(truth, test):
     fit(oracle := Oracle(truth), [*truth], max_calls=200)
     judge = fit(None, [text[:200] for text in test.texts], test.labels)
@@ -66,16 +105,16 @@ def test_a_crash_or_a_rerun_repeats_no_answer(truth):
     with pytest.raises(KeyboardInterrupt):
         fit(first := Oracle(truth, crashing), [*truth], max_calls=200)
     path = usual_path(first)
-    answered = first.asked[: len(path.read_text().splitlines())]
+    answered = first.asked[: path.read_text().count("sha256")]
     assert len(answered) > 120 - 32
     path.write_text(path.read_text() + '{"sha256": "12')  # A line was cut short.
-    model = fit(second := Oracle(truth), [*truth], max_calls=200)
+    model = fit(second := Oracle(truth), [*truth], max_calls=200, if_changed="reuse")
     assert len(answered + second.asked) == len({*answered, *second.asked}) == 200
     again = fit(third := Oracle(truth), [*truth][::-1], max_calls=200)
     assert third.asked == []
     assert pickle.dumps(again) == pickle.dumps(model)
     saved_again = {" " + text.replace("\n", "\r\n"): label for text, label in truth.items()}
-    fit(fourth := Oracle(saved_again), [*saved_again], max_calls=210)
+    fit(fourth := Oracle(saved_again), [*saved_again], max_calls=210, if_changed="reuse")
     assert len(fourth.asked) == 10
     assert next(iter(truth))[:20] not in path.read_text()
 
@@ -84,14 +123,16 @@ def test_failures_and_unknown_labels_are_counted(truth):
     def flawed(text, label):
         if text.endswith("00"):
             raise TimeoutError("too slow")
-        return {"01": None, "02": "I cannot say"}.get(text[-2:], f" {label.upper()}.\n")
+        return {"01": None, "02": "I cannot say", "03": "weather"}.get(
+            text[-2:], f" {label.upper()}.\n"
+        )
 
     texts, labels = [*truth], [*truth.values()]
-    with pytest.warns(larm.LarmWarning, match="failed on 12 texts.* unknown label to 6 texts"):
+    with pytest.warns(larm.LarmWarning, match=r"failed on 24 texts.* 6 of them an unknown label"):
         model = fit(Oracle(truth, flawed), texts[:50], labels[:50], unlabelled=texts)
     facts = model.info()
-    assert facts["unlabelled"]["taught"] == 650 - 18
-    assert (facts["unlabelled"]["failures"], facts["unlabelled"]["unknown_labels"]) == (12, 6)
+    assert facts["unlabelled"]["taught"] == 650 - 24
+    assert (facts["unlabelled"]["failures"], facts["unlabelled"]["unknown_labels"]) == (24, 6)
     assert facts["held_out"]["rows"] == 50
 
 
@@ -105,8 +146,11 @@ def test_retries_stay_within_the_budget(truth):
 @pytest.mark.parametrize(
     ("answer", "message", "calls"),
     [
-        (lambda text, label: 1 / 0, "failed on 50 texts .*ZeroDivisionError", 50),
-        (lambda text, label: text, "unknown label", 127),
+        (lambda text, label: 1 / 0, "failed on 12 texts in a row .ZeroDivisionError", 24),
+        (lambda text, label: f"Label: {label}", "no plain labels.*--classes", 4),
+        (lambda text, label: f"<think>So.</think>{label}", "no plain labels.*--classes", 4),
+        (lambda text, label: json.dumps({"label": label}), "no plain labels.*--classes", 4),
+        (lambda text, label: f"word{text.split()[-1]}", "unknown label", 100),
     ],
 )
 def test_a_useless_teacher_is_given_up_early(truth, answer, message, calls):
@@ -116,7 +160,7 @@ def test_a_useless_teacher_is_given_up_early(truth, answer, message, calls):
 
 
 def test_an_outage_takes_nothing_from_the_next_run(truth):
-    with pytest.raises(ValueError, match="nothing to learn"):
+    with pytest.raises(ValueError, match="asked no more"):
         fit(Oracle(truth, lambda text, label: 1 / 0), [*truth], max_calls=40)
     fit(oracle := Oracle(truth), [*truth], max_calls=40)
     assert len(oracle.asked) == 40
@@ -148,14 +192,18 @@ def test_a_teacher_that_misleads_is_dropped(truth):
     assert model.info()["unlabelled"]["taught"] == 0
 
 
-def test_teachers_of_one_name_keep_their_answers_apart():
-    def prompted(prompt):
-        return lambda texts: [prompt for _ in texts]
+def test_teachers_of_one_name_keep_their_answers_apart(truth):
+    def teacher(texts, names):
+        return [names[truth[text] == "sports"] for text in texts]
 
+    first, second = (partial(teacher, names=[*own]) for own in ("ab", "cd"))
+    assert fit(first, [*truth][:100]).classes.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match=r"has changed.* differs in names"):
+        fit(second, [*truth][:100])
+    assert fit(second, [*truth][:100], if_changed="ask").classes.tolist() == ["c", "d"]
     fitted = [DummyClassifier().fit([[0]], [label]).predict for label in "ab"]
-    teachers = [*map(prompted, "ab"), *fitted, *(partial(max, key=key) for key in "ab")]
-    assert len({*map(usual_path, teachers)}) == 6
-    assert usual_path(prompted("a")) == usual_path(teachers[0])
+    prompted = [partial(max, key=key) for key in "abb"]
+    assert len({*map(usual_path, [*fitted, *prompted])}) == 4
 
 
 def test_a_foreign_file_is_not_taken_for_answers(truth, tmp_path):
@@ -183,7 +231,7 @@ def test_the_command_imports_a_function(cli, truth, tmp_path):
     assert "agreement with teacher" in done.stdout
     assert "ask: 90 calls" in done.stdout
     assert "chatter" not in done.stdout
-    assert len(answers.read_text().splitlines()) == 90
+    assert answers.read_text().count("sha256") == 90
     assert_refused(cli(*command, "--teacher", "absent_module:ask"), "could not be loaded")
 
 

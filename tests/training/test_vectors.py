@@ -9,6 +9,7 @@ from helpers import words
 from model2vec import StaticModel
 from sentence_transformers import SentenceTransformer
 from tiny_transformers import WORDS, tiny_bert, tiny_tokenizer
+from xopen import xopen
 
 import larm
 from larm.training.vectors.huggingface import read_embeddings
@@ -157,7 +158,7 @@ def test_embeddings_that_a_file_lacks_are_not_made_up(tmp_path):
     tensors = safetensors.numpy.load(path.read_bytes())
     del tensors["bert.embeddings.word_embeddings.weight"]
     safetensors.numpy.save_file(tensors, path)
-    with pytest.raises(ValueError, match="lack the weights embeddings.word_embeddings"):
+    with pytest.raises(ValueError, match=r"lack the weights embeddings.word_embeddings"):
         read_embeddings(str(tmp_path), ["good"])
 
 
@@ -166,3 +167,12 @@ def test_vectors_that_are_absent_or_foreign_are_refused(tmp_path):
     for name, message in ("absent.txt", "do not exist"), ("glove.txt", "no word"), ("", "lacks"):
         with pytest.raises(ValueError, match=message):
             larm.Classifier(vectors=tmp_path / name).fit(["good", "bad"], [0, 1])
+
+
+@pytest.mark.parametrize("suffix", ["xz", "bz2", "zst"])
+def test_a_compressed_file_gives_the_same_vectors(tmp_path, suffix):
+    (tmp_path / "plain").write_text(GLOVE)
+    with xopen(tmp_path / f"packed.{suffix}", "w") as file:
+        file.write(GLOVE)
+    plain, packed = (read_vector_file(tmp_path / n, NONE) for n in ("plain", f"packed.{suffix}"))
+    assert (plain.words.tolist(), plain.vectors.tolist()) == tuple(own.tolist() for own in packed)

@@ -59,7 +59,8 @@ class Telling(NamedTuple):
     plots: Sequence[Plot] = ()
 
 
-Data, Model = TypeVar("Data", bound=Findings), TypeVar("Model", bound=Findings)
+Data = TypeVar("Data", bound=Findings)
+Model = TypeVar("Model", bound=Findings)
 
 
 class Examiner(Protocol[Data, Model]):
@@ -70,7 +71,7 @@ class Examiner(Protocol[Data, Model]):
     target: str | None  # what length may predict; None if the data has nothing of the kind
     kind: str  # what the model is called
     unit: str
-    terms: Sequence[tuple[str, str]]
+    terms: list[tuple[str, str]]
 
     def examine_data(self, rows: Ints) -> Data: ...
     def examine_model(self, model: AuditedModel, rng: np.random.Generator) -> Model: ...

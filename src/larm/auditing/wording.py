@@ -20,7 +20,7 @@ _NO_OVERLAP, _MOST_PLOTTED, _UNFOLDED = 0.02, 8, 12
 # What each probe counts, and what it says when that is too many.
 _PROBES = {
     "join": (
-        "Short texts of a class, each answered rightly, are joined: the share then answered wrongly.",
+        "Short texts that are answered rightly are joined: the share then answered wrongly.",
         "Short {label} texts that it answers rightly, joined to {words} words, are answered "
         "wrongly {share} of the time.",
     ),
@@ -29,7 +29,7 @@ _PROBES = {
         "Repeating short texts up to {words} words moves {share} of the answers, most to {label}.",
     ),
     "crop": (
-        "The share of a class that is lost when its texts are cut short, and regained by repeating.",
+        "The share of a class that is lost by cutting its texts short, and regained by repeating.",
         "Cut to {words} words, {share} of the {label} texts go to another class, and come back "
         "when those words are merely repeated.",
     ),
@@ -95,7 +95,7 @@ def tell_labels(
     sentences = _what_length_tells(found, unit)
     if found.overlap is not None and found.overlap < _NO_OVERLAP:
         sentences.append(
-            "The lengths do not overlap, so the data alone cannot tell a shortcut from a real signal."
+            "The lengths do not overlap, so the data cannot tell a shortcut from a real signal."
         )
     step = "If new texts may differ in length, audit the model on held-out texts."
     if model is None:

@@ -14,7 +14,7 @@ from larm.cascade.folder import ANSWERS, MODEL, Record, Transaction, open_folder
 from larm.cascade.learning import MOST_ROWS, guess, is_due, learn
 from larm.engine.rule import ASKED, END, UNSURE
 from larm.errors import InputError, InputTypeError
-from larm.files import PathLike
+from larm.files import PathLike, is_url
 from larm.labels import Label
 from larm.model.contents import from_bytes
 from larm.model.model import Model
@@ -61,6 +61,8 @@ class Cascade:
             raise InputError(f"agreement must be 0.5 or more, and below 1, not {agreement!r}")
         if not isinstance(random_state, Integral) or not 0 <= random_state < 2**32:
             raise InputError(f"random_state must be a seed, from 0 up, not {random_state!r}")
+        if is_url(folder):
+            raise InputError(f"a cascade's folder must be on this machine, and {folder} is a URL")
         check_options(concurrency, if_changed)
         stated = stated_classes(classes)
         self._classes, self._folder, self._seed = sorted(stated), Path(folder), int(random_state)
@@ -70,6 +72,7 @@ class Cascade:
         self._lock, self._openings = threading.Lock(), set[int]()
         self._run: int | None = None
         self._learnt: int | None = None
+        self._model: Model
         with self._transaction() as store:
             self._update_model(store)
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from larm.arrays import Floats
 from larm.errors import LarmWarning
-from larm.labels import Label
+from larm.labels import Label, as_classes
 from larm.model.criterion import is_unscored
 from larm.model.model import Model
 from larm.model.request import Request
@@ -30,18 +30,16 @@ def learn(
     Those are the latest random ones: the hard cases would understate it.
     """
     held = [row for row, (*_, is_random) in enumerate(asked) if is_random][:_MOST_HELD_OUT]
-    is_held = np.isin(np.arange(len(asked)), held if len(held) >= _FEWEST_HELD_OUT else [])
     # Each class's name is a text of it, so there is a model before there is an answer.
-    rows, validation = [(str(label), label) for label in classes] * 2, []
-    for (text, label, _), is_measured in zip(asked, is_held, strict=True):
-        (validation if is_measured else rows).append((text, classes[label]))
-    classifier = Classifier(ignore_length=False, random_state=seed)
+    texts = np.array([*(text for text, *_ in asked), *map(str, classes * 2)], object)
+    labels = as_classes([*(classes[label] for _, label, _ in asked), *classes * 2])
+    is_held = np.isin(np.arange(len(texts)), held if len(held) >= _FEWEST_HELD_OUT else [])
+    validation = (texts[is_held], labels[is_held]) if is_held.any() else None
+    classifier = Classifier(ignore_length=False, classes=classes, random_state=seed)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", LarmWarning)  # of rare classes and few rows, at first
-        classifier.fit(
-            *zip(*rows, strict=True), validation=tuple(zip(*validation, strict=True)) or None
-        )
-    return classifier.model_, [text for text, _ in validation]
+        classifier.fit(texts[~is_held], labels[~is_held], validation=validation)
+    return classifier.model_, texts[is_held].tolist()
 
 
 def guess(model: Model, texts: list[str]) -> tuple[Verdicts, Floats]:

@@ -1,3 +1,4 @@
+from collections import Counter
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -80,7 +81,7 @@ def audit(
     from larm.tables.opening import open_table
     from larm.tables.reading import expecting
 
-    check_output(report, data.path, model)
+    check_output(report, *data.paths, model)
     gates, name, told = set(fail_on or []), one_of(model, judge), Columns(tuple(text or ()), label)
     if name is None and (keep or gates & {Gate.RELIES, Gate.SUSPECTED}):
         raise InputError(
@@ -144,6 +145,7 @@ def _labels(
 ) -> tuple[Any, Any]:
     from larm.auditing.audit import LabelExaminer
     from larm.auditing.driver import UNITS
+    from larm.labels.joined import refuse_joined
     from larm.tables.reading import read_labelled
 
     is_own = isinstance(model, larm.Model)
@@ -157,6 +159,8 @@ def _labels(
         separator=separator,
         classes=model.classes.tolist() if is_own else None,
     )
+    if model is None:
+        refuse_joined(Counter(labels))
     return LabelExaminer(texts, labels, length, cells.get("--length"), seed), cells.get("--by")
 
 

@@ -1,6 +1,5 @@
 from contextlib import nullcontext
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -31,7 +30,7 @@ def cascade(
         list[str], Option(metavar="LABEL", help="A class that an answer may name. Repeat it.")
     ],
     state: Annotated[
-        Path, Option(metavar="FOLDER", help="Keeps the model, the answers and the asked texts.")
+        str, Option(metavar="FOLDER", help="Keeps the model, the answers and the asked texts.")
     ],
     output: options.RowsOutput = None,
     text: options.TextColumns = None,
@@ -64,7 +63,7 @@ def cascade(
             found = runner.classify(texts, lambda stage, at, _: progress(stage, done + at, 0))
         return {"label": found.labels, "confidence": found.confidences, "reason": found.reasons}
 
-    check_output(output, data.path)
+    check_output(output, *data.paths)
     output_format(output)
     kinds = {"label": pyarrow.string(), "confidence": pyarrow.float64(), "reason": pyarrow.string()}
     added = pyarrow.schema({prefix + name: kind for name, kind in kinds.items()})
@@ -85,7 +84,7 @@ def cascade(
         print_json(runner.info()) if as_json else print_table(_summary(runner.info(), state))
 
 
-def _summary(info: dict[str, Any], folder: Path) -> list[list[str]]:
+def _summary(info: dict[str, Any], folder: str) -> list[list[str]]:
     texts, measured = max(info["texts"], 1), info["agreement"]
     agreement = measured and "{value:.1%} ({low:.1%} to {high:.1%})".format(**measured)
     return [

@@ -65,7 +65,9 @@ class Parser:
         entries = [*map(_plain, given)]
         names = self.finder.classes or range(len(entries))
         is_row = len(entries) == len(names) > 1 and all(map(_is_share, entries))
-        if is_row and not (is_set and all(isinstance(entry, int) for entry in entries)):
+        # Among several labels, 0 and 1 may be labels themselves.
+        may_be_labels = is_set and all(isinstance(entry, int) for entry in entries)
+        if is_row and not (may_be_labels and len(set(entries)) == len(entries)):
             return dict(zip(names, entries, strict=True))
         if is_set:
             refuse_indicators(entries, "the model's answers")

@@ -40,7 +40,7 @@ def loading_model(name: str, purpose: str) -> Iterator[None]:
 
 @contextmanager
 def evaluating(model: Any) -> Iterator[None]:
-    """Dropout is off for the time, in a PyTorch model, or in one that a pipeline or object holds."""
+    """Dropout is off for the time, in a PyTorch model, or in one that an object holds."""
     owner = getattr(model, "__self__", model)
     held = [owner, *getattr(owner, "__dict__", {}).values()]
     networks = [own for own in held if hasattr(type(own), "named_modules")]

@@ -2,7 +2,12 @@
 
 from larm.arrays import Ints
 from larm.auditing.driver import Telling, interval, points
-from larm.auditing.pairs.questions import PairFindings, PreferenceFindings, RatioBand
+from larm.auditing.pairs.questions import (
+    PairFindings,
+    PreferenceBand,
+    PreferenceFindings,
+    RatioBand,
+)
 from larm.auditing.statistics import Estimate
 from larm.report.document import Listing, Plot
 from larm.report.plots import histograms
@@ -75,11 +80,12 @@ def tell_preferences(found: PreferenceFindings) -> Telling:
         sentences.append(
             f"{found.cut_alike:,} pairs count for nothing: both responses exceed what it reads."
         )
+    parts: list[tuple[str, PreferenceBand | PreferenceFindings]] = [
+        (_ratios(band), band) for band in found.bands
+    ]
     rows = [
         [name, f"{own.rows:,}", interval(own.chosen_longer), interval(own.chosen_shorter)]
-        for name, own in zip(
-            [*map(_ratios, found.bands), "all"], [*found.bands, found], strict=True
-        )
+        for name, own in [*parts, ("all", found)]
     ]
     return Telling(
         sentences,

@@ -22,7 +22,8 @@ _CONTRACT = (
 
 
 def connect_scorer(model: AuditedModel, keep: list[Any] | None) -> None:
-    given, pipeline, function = model.given, model.pipeline, None
+    given, pipeline = model.given, model.pipeline
+    function: Any = None
     if own := larm_model(given):
         return model.connect(Criterion.of(own.contents, keep).scores, read_number, _CONTRACT)
     classes = [*map(str, getattr(given, "classes_", []))]

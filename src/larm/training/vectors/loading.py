@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from larm.errors import InputError, require
-from larm.files import PathLike
+from larm.files import PathLike, is_url
 from larm.text.texts import Texts
 from larm.text.tokenizer import Corpus, word_ends
 from larm.training.vectors.table import WordVectors, first_of_each
 from larm.training.vectors.text_file import read_vector_file
 
 _MODEL_NAME = re.compile(r"\w[\w.-]*(/[\w.-]+)?")
-_FILE_SUFFIXES = {".txt", ".gz", ".vec", ".bin", ".zip", ".csv"}
+_FILE_SUFFIXES = {".txt", ".gz", ".xz", ".bz2", ".zst", ".vec", ".bin", ".zip", ".csv"}
 
 
 def load_vectors(source: PathLike, texts: Texts, corpus: Corpus) -> WordVectors:
@@ -23,8 +23,8 @@ def load_vectors(source: PathLike, texts: Texts, corpus: Corpus) -> WordVectors:
         raise InputError(f"vectors must be a path or a model's name, not {source!r:.40}")
     path = Path(source)
     is_name = isinstance(source, str) and _MODEL_NAME.fullmatch(source)
-    if path.exists() and not path.is_dir():
-        loaded = read_vector_file(path, np.unique(corpus.words))
+    if is_url(source) or (path.exists() and not path.is_dir()):
+        loaded = read_vector_file(source, np.unique(corpus.words))
     elif path.is_dir() or (is_name and path.suffix not in _FILE_SUFFIXES):
         require("huggingface", f"reading vectors from the Hugging Face model {source}")
         from larm.training.vectors.huggingface import read_embeddings

@@ -1,16 +1,16 @@
 """GloVe and word2vec text files: a token and its numbers on each line."""
 
-import gzip
-import zlib
 from collections.abc import Iterator
 from itertools import chain, islice
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from larm.arrays import Floats, Hashes
 from larm.errors import InputError
+from larm.files import PathLike
+from larm.tables.decoding import numbered_lines
+from larm.tables.table import Source
 from larm.training.vectors.table import MOST_OTHER_WORDS, WordVectors, first_of_each, single_words
 
 _LINES_AT_ONCE = 10_000
@@ -23,7 +23,7 @@ class _Entry(NamedTuple):
     numbers: list[bytes]
 
 
-def read_vector_file(path: Path, needed: Hashes) -> WordVectors:
+def read_vector_file(path: PathLike, needed: Hashes) -> WordVectors:
     """The file's first words, and the needed ones wherever they stand."""
     words, vectors, kept = [], [], 0
     entries = _entries(path)
@@ -40,8 +40,9 @@ def read_vector_file(path: Path, needed: Hashes) -> WordVectors:
     return WordVectors(all_words[first], np.array(vectors)[first])
 
 
-def _entries(path: Path) -> Iterator[_Entry]:
-    lines = _lines(path)
+def _entries(path: PathLike) -> Iterator[_Entry]:
+    split = ((line, own.split()) for line, own in numbered_lines(Source(str(path))))
+    lines = ((line, fields) for line, fields in split if fields)
     head = list(islice(lines, _LINES_TO_GUESS_FROM))
     if not head:
         return
@@ -69,18 +70,7 @@ def _entries(path: Path) -> Iterator[_Entry]:
         raise InputError(f"{path}, line 1: promises {promised:,} vectors, but {count:,} follow")
 
 
-def _lines(path: Path) -> Iterator[tuple[int, list[bytes]]]:
-    with path.open("rb") as raw:
-        try:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-            for line, content in enumerate(file, 1):
-                if fields := content.removeprefix(b"\xef\xbb\xbf").split():
-                    yield line, fields
-        except (EOFError, zlib.error, gzip.BadGzipFile) as error:
-            raise InputError(f"{path} is a damaged gzip file: {error}") from None
-
-
-def _parse(entry: _Entry, path: Path) -> Floats:
+def _parse(entry: _Entry, path: PathLike) -> Floats:
     try:
         vector = np.array([*map(float, entry.numbers)])
         if np.abs(vector).max() < 1e15:
