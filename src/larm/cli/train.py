@@ -190,7 +190,7 @@ def train(
             given = Given(read_texts(data, told), None, columns=told)
         elif doubts:
             rows = read_labelled(data, told, separator=multi_label, numbered=True, **reading)
-            write_doubts(doubts, rows, seed, progress)
+            write_doubts(doubts, rows, seed, progress, classes)
             given = Given(rows.texts, rows.labels, columns=rows.columns)
         else:
             first = next(batches)

@@ -37,7 +37,7 @@ def match_key(label: object) -> str:
 class LabelMatcher:
     """Finds a label among classes although a person, a file or a model has respelt it."""
 
-    def __init__(self, classes: Iterable[Label], ignore_case: bool = True) -> None:
+    def __init__(self, classes: Iterable[Label]) -> None:
         self._classes = list(classes)
         self._exact = {_name(label): at for at, label in enumerate(self._classes)}
         keys = [match_key(label) for label in self._classes]
