@@ -57,13 +57,15 @@ def speeds(fast: Sequence[Contender], slow: Sequence[Contender], texts: list[str
 
 
 def train_larm(train: Rows) -> tuple[Contender, Contender]:
-    """Stopping early, and on whole texts."""
+    """Stopping early, and on whole texts with all their probabilities."""
     larm.Classifier(tolerance=0).fit(["compile", "first"], [0, 1]).predict(["now"])
     classifier, seconds = timed(lambda: larm.Classifier().fit(*train))
     model, size = classifier.model_, len(pickle.dumps(classifier.model_))
     early = Contender("larm", model, lambda t: model.classify(t, threads=1).labels, seconds, size)
     whole = early._replace(
-        name="larm, whole texts", predict=lambda t: model.classify(t, 0, threads=1).labels
+        name="larm, whole texts",
+        predict=lambda t: model.classify(t, 0, threads=1).probabilities,
+        to_labels=lambda probabilities: model.classes[probabilities.argmax(axis=1)],
     )
     return early, whole
 

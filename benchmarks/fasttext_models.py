@@ -1,19 +1,30 @@
-"""fastText's own models, in larm and in fastText: one thread, CPU time, the same texts."""
+"""fastText's own models, in larm, fastText and fasttext-turbo: one thread, CPU time, the same texts."""
 
 import gzip
 import json
+import subprocess
+import sys
 import tempfile
 import time
+import venv
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import fasttext
 import numpy as np
-from common import BUILD, LARM, load, measured, parser, print_header, print_row
+from common import BUILD, LARM, load, measured, parser, print_header, print_row, ratio
 
 import larm
 import larm.fasttext
+
+_TURBO = """
+import json, sys, time, timeit, fasttext
+model, texts = fasttext.load_model(sys.argv[1]), json.load(sys.stdin)
+works = lambda: model.predict(texts), lambda: [model.predict(text) for text in texts]
+rounds = range(int(sys.argv[2]))
+print([[timeit.timeit(work, timer=time.process_time, number=1) for work in works] for _ in rounds])
+"""
 
 
 def two_class_model(data: Path) -> Path:
@@ -44,26 +55,51 @@ def documents(data: Path) -> dict[str, list[str]]:
     return {name: [text.replace("\n", " ") for text in texts] for name, texts in sets.items()}
 
 
-def compare(title: str, peer: Any, ours: Path, name: str, texts: list[str], rounds: int) -> None:
+def turbo_seconds(model: Path, texts: list[str], rounds: int) -> list[float]:
+    """fasttext-turbo installs under fastText's own name, so it has an environment to itself."""
+    python = BUILD / "turbo" / "bin" / "python"
+    if not python.exists():
+        venv.create(draft := BUILD / "turbo-draft", clear=True, with_pip=True)
+        install = [draft / "bin" / "python", "-m", "pip", "install", "--quiet", "fasttext-turbo"]
+        subprocess.run(install, check=True, stdout=sys.stderr)
+        draft.rename(BUILD / "turbo")
+    command = [python, "-c", _TURBO, model, str(rounds)]
+    times = json.loads(subprocess.check_output(command, input=json.dumps(texts).encode()))
+    return list(np.median(times, axis=0))
+
+
+def compare(title: str, theirs: Path, ours: Path, sets: dict[str, list[str]], rounds: int) -> None:
     """larm's model is opened anew for each pass, so that its word cache starts empty."""
 
-    def seconds(work: Callable[[Any], Any], model: Any = None) -> float:
+    def seconds(
+        work: Callable[[Any, list[str]], Any], texts: list[str], model: Any = None
+    ) -> float:
         if model is None:
             model = larm.fasttext.load_model(ours)
             model.predict("a")
             model.predict(["a", "a"])
         start = time.process_time()
-        work(model)
+        work(model, texts)
         return time.process_time() - start
 
-    works = [lambda model: model.predict(texts), lambda model: [model.predict(t) for t in texts]]
-    times = [[(seconds(work, peer), seconds(work)) for work in works] for _ in range(rounds)]
-    (peer_batch, batch), (peer_single, single) = np.median(times, axis=0)
-    labels = larm.fasttext.load_model(ours).predict(texts)[0]
-    same = np.mean([a == b for a, b in zip(labels, peer.predict(texts)[0], strict=True)])
-    speed = f"{sum(len(text.encode()) for text in texts) / 1e6 / batch:,.0f}"
-    ratios = f"{peer_batch / batch:.1f}", f"{peer_single / single:.1f}"
-    print_row(title, name, *ratios, speed, f"{same:.1%}")
+    peer = fasttext.load_model(str(theirs))
+    works = [lambda model, texts: model.predict(texts), lambda m, ts: [m.predict(t) for t in ts]]
+    for name, texts in sets.items():
+        times = [
+            [(seconds(w, texts, peer), seconds(w, texts)) for w in works] for _ in range(rounds)
+        ]
+        (peer_batch, batch), (peer_single, single) = np.median(times, axis=0)
+        turbo_batch, turbo_single = turbo_seconds(theirs, texts, rounds)
+        labels = larm.fasttext.load_model(ours).predict(texts)[0]
+        same = np.mean([a == b for a, b in zip(labels, peer.predict(texts)[0], strict=True)])
+        speed = f"{sum(len(text.encode()) for text in texts) / 1e6 / batch:,.0f}"
+        ratios = (
+            peer_batch / batch,
+            turbo_batch / batch,
+            peer_single / single,
+            turbo_single / single,
+        )
+        print_row(title, name, *map(ratio, ratios), speed, f"{same:.1%}")
 
 
 def main() -> None:
@@ -79,17 +115,11 @@ def main() -> None:
     sizes = (f"{path.stat().st_size / 1e6:,.0f}" for path in (original, converted))
     print_row("two classes", *sizes, f"{seconds:.1f}", f"{memory:,.0f}")
 
-    times = "batches, times fastText", "one text a call, times fastText"
+    times = "batches, × fastText", "× turbo", "one text a call, × fastText", "× turbo"
     print_header("model", "texts", *times, "MB/s", "same label")
-    peer = fasttext.load_model(str(original))
-    for name in ("web_wcxb", "web_cc"):
-        compare("two classes", peer, converted, name, sets[name], rounds)
-    peer = fasttext.load_model(str(lid))
-    for name, texts in sets.items():
-        compare("lid.176.ftz", peer, lid, name, texts, rounds)
-    calibrated = BUILD / "lid.larm"
-    larm.load(lid).calibrate(load(data / "web_wcxb", "train").texts).save(calibrated)
-    compare("lid.176.ftz, calibrated", peer, calibrated, "web_wcxb", sets["web_wcxb"], rounds)
+    pages = {name: sets[name] for name in ("web_wcxb", "web_cc")}
+    compare("two classes", original, converted, pages, rounds)
+    compare("lid.176.ftz", lid, lid, sets, rounds)
 
 
 if __name__ == "__main__":

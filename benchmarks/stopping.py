@@ -1,7 +1,6 @@
 """What stopping early costs, and whether the tolerance and the probabilities keep their word."""
 
 import warnings
-from itertools import chain
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from larm.papers.datasets import Rows
 TOLERANCE = 0.01
 RARE_SHARE = 0.03
 SMALL_SET = 1000
+TIMES, JOINED = (1, 2, 3, 10, 30), 3000
 RESPLIT = "ag_news", "20newsgroups", "banking77", "sms_spam", "waimai_10k_zh"
 
 
@@ -26,13 +26,21 @@ def calibration_error(verdicts: larm.Verdicts, labels: list[str], bins: int = 15
 
 def on_test_files(folders: list[Path]) -> None:
     print_header(
-        "set", "whole", "stopping", "fixed cut", "words read", "lost", "ECE at 0", "0.01", "0.05"
+        "set",
+        "whole",
+        "stopping",
+        "fixed cut",
+        "words read",
+        "lost",
+        "ECE at 0",
+        "by default",
+        "0.05",
     )
     for folder in folders:
         model, test = larm.Classifier().fit(*load(folder, "train")).model_, load(folder, "test")
         results = evaluate(model, *test)
         errors = [
-            calibration_error(model.classify(test.texts, t), test.labels) for t in (0, 0.01, 0.05)
+            calibration_error(model.classify(test.texts, t), test.labels) for t in (0, None, 0.05)
         ]
         print_row(
             folder.name,
@@ -65,7 +73,7 @@ def on_resplits(folders: list[Path], resplits: int) -> None:
             for seed in range(resplits):
                 order = np.random.default_rng(seed).permutation(len(rows.labels)).tolist()
                 classifier = larm.Classifier(random_state=seed).fit(*rows.take(order[:trained]))
-                results.append(evaluate(classifier.model_, *rows.take(order[-tested:])))
+                results.append(evaluate(classifier.model_, *rows.take(order[-tested:]), TOLERANCE))
             losses = np.array([result["share_lost"] for result in results])
             # How many splits would measure over the tolerance if the true loss were this.
             expected = resplits * binom.sf(
@@ -105,28 +113,31 @@ def on_a_rare_class(folder: Path, resplits: int) -> None:
     )
 
 
-def ten_times_as_long(rows: Rows, count: int, seed: int) -> Rows:
-    """Each text is followed by nine others of its class."""
-    rng, labels = np.random.default_rng(seed), np.array(rows.labels)
-    firsts = rng.integers(len(labels), size=count)
-    others = (rng.choice(np.flatnonzero(labels == labels[first]), 9) for first in firsts)
-    joined = (rows.take([first, *rest]).texts for first, rest in zip(firsts, others, strict=True))
-    return Rows([" ".join(texts) for texts in joined], labels[firsts].tolist())
+def joined(rows: Rows, times: int) -> Rows:
+    """Each text is followed by others of its class."""
+    rng, labels = np.random.default_rng(0), np.array(rows.labels)
+    members = {label: np.flatnonzero(labels == label) for label in set(rows.labels)}
+    firsts = range(len(labels) if times <= 3 else JOINED)
+    groups = ([first, *rng.choice(members[labels[first]], times - 1)] for first in firsts)
+    texts = [" ".join(rows.take(group).texts) for group in groups]
+    return Rows(texts, rows.labels[: len(texts)])
 
 
-def under_drift(data: Path) -> None:
-    print_header("texts", "lost", "words read", "lost after calibrate", "words read")
-    for name, title in ("20newsgroups", "dated later"), ("ag_news", "ten times as long"):
-        model, test = (
-            larm.Classifier().fit(*load(data / name, "train")).model_,
-            load(data / name, "test"),
-        )
-        halves = [test.take(range(start, len(test.labels), 2)) for start in (0, 1)]
-        if name == "ag_news":
-            halves = [ten_times_as_long(half, 3000, seed) for seed, half in enumerate(halves)]
-        results = [evaluate(m, *halves[1]) for m in (model, model.calibrate(halves[0].texts))]
-        cells = ((f"{r['share_lost']:.2%}", f"{r['share_read']:.0%}") for r in results)
-        print_row(f"{name}, {title}", *chain(*cells))
+def on_longer_texts(data: Path) -> None:
+    print_header("lost; words read", "as they are", *(f"{n} joined" for n in TIMES[1:]))
+    for name in "ag_news", "imdb", "20newsgroups":
+        model = larm.Classifier().fit(*load(data / name, "train")).model_
+        test = load(data / name, "test")
+        print_row(name, *(lost_and_read(model, joined(test, times)) for times in TIMES))
+    halves = [test.take(range(start, len(test.labels), 2)) for start in (0, 1)]
+    calibrated = model.calibrate(halves[0].texts)
+    cells = (lost_and_read(calibrated, joined(halves[1], times)) for times in TIMES)
+    print_row(f"{name}, after `calibrate`", *cells)
+
+
+def lost_and_read(model: larm.Model, rows: Rows) -> str:
+    results = evaluate(model, *rows)
+    return f"{results['share_lost']:.2%}; {results['share_read']:.0%}"
 
 
 def main() -> None:
@@ -137,7 +148,7 @@ def main() -> None:
     warnings.simplefilter("ignore", larm.LarmWarning)
     on_test_files(folders)
     if not arguments.sets:
-        under_drift(arguments.data)
+        on_longer_texts(arguments.data)
     if arguments.resplits:
         for folder in folders:
             if folder.name == "sms_spam":

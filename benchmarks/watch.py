@@ -8,7 +8,7 @@ from common import load, parser, print_header, print_row
 import larm
 from larm.evaluation.measures import evaluate
 
-JOINED = 5000
+JOINED = 30_000  # feeds, for each row of the table
 
 
 def main() -> None:
@@ -33,12 +33,18 @@ def main() -> None:
     quiet = [text for text, label in zip(*test, strict=True) if label != "wanted"]
     first, rng = zip(athletes, quiet, strict=False), np.random.default_rng(0)
     print_row(f"recall of {len(athletes)} items, each first", fired(map(" ".join, first)))
-    print_header("quiet feeds joined", "false alarms", "recall of an item after them")
-    pool = np.array(quiet, object)
+    print_header(
+        "quiet feeds joined",
+        "fire falsely",
+        "the same for each stretch",
+        "recall of an item after them",
+    )
+    pool, label = np.array(quiet, object), next(own for own in test.labels if own != "wanted")
     for times in (1, 3, 10, 30, 100):
-        joined = (" ".join(rng.choice(pool, times)) for _ in range(JOINED))
+        joined = [" ".join(rng.choice(pool, times)) for _ in range(JOINED // times)]
+        rate = evaluate(model, joined, [label] * len(joined))["alarms"]["false_alarms"]
         late = (" ".join([*rng.choice(pool, times), item]) for item in athletes)
-        print_row(times, fired(joined), fired(late))
+        print_row(times, fired(joined), f"{rate:.2%}", fired(late))
 
 
 if __name__ == "__main__":
