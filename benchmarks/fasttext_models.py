@@ -1,4 +1,4 @@
-"""fastText's own models, in larm, fastText and fasttext-turbo: one thread, CPU time, the same texts."""
+"""The same models in larm, fastText and fasttext-turbo: one thread, CPU time, the same texts."""
 
 import gzip
 import json
