@@ -1,6 +1,9 @@
 """A short tour of larm on BBC news, in the folder that is given."""
 
+import csv
 import os
+import random
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -36,6 +39,37 @@ def show_verdicts(rows: list[tuple[str, str]]) -> None:
         )
 
 
+def write_digests(rows: list[tuple[str, str]], path: str, count: int) -> None:
+    """Each is five headlines, and its score is how many of them are from the business section."""
+    rng, headlines = random.Random(0), [(y == "business", x.partition("\n")[0]) for y, x in rows]
+    business, others = ([x for is_it, x in headlines if is_it == wanted] for wanted in (1, 0))
+    with Path(path).open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file)
+        writer.writerow(["score", "text"])
+        for score in rng.choices(range(6), k=count):
+            chosen = rng.sample(business, score) + rng.sample(others, 5 - score)
+            writer.writerow([score, ". ".join(rng.sample(chosen, 5))])
+
+
+def show_cascade(rows: list[tuple[str, str]]) -> None:
+    sections = {text: label for label, text in rows}
+    shutil.rmtree("cascade", ignore_errors=True)
+    cascade = larm.Cascade(
+        lambda texts: [sections[t] for t in texts], {*sections.values()}, "cascade"
+    )
+    verdicts = cascade.classify([*sections])
+    asked, same = verdicts.reasons == "asked", verdicts.labels == [*sections.values()]
+    print(f"\nIt asked about {asked.mean():.0%} of {len(rows):,} articles,", end=" ")
+    print(f"and {asked[-500:].mean():.0%} of the last 500.")
+    print(f"{same.mean():.1%} of its answers are the teacher's.")
+
+
+def found(report: str) -> str:
+    """The opening of a test report."""
+    lines = report.partition("\n\n")[0].splitlines()[2:]
+    return "\n".join(textwrap.fill(line, WIDTH) for line in lines)
+
+
 def main(folder: Path) -> None:
     bbc.write_split(folder)
     os.chdir(folder)
@@ -44,10 +78,24 @@ def main(folder: Path) -> None:
     print(run("train train.csv -o news.larm"))
 
     say("Test", "On other articles, stopping early is compared with reading them whole.")
-    print(run("test news.larm test.csv"))
+    print(found(run("test news.larm test.csv --report test.html")))
 
     say("Predict", "Here is what it read of three articles. larm predict does so for a whole file.")
     show_verdicts(bbc.articles()[:3])
+
+    say("Score", "A digest has five headlines. Its score is how many of them are about business.")
+    articles = bbc.articles()
+    write_digests(articles[bbc.TEST_ROWS :], "digests.csv", 2000)
+    write_digests(articles[: bbc.TEST_ROWS], "new-digests.csv", 500)
+    run("train digests.csv --score score -o business.larm")
+    print(found(run("test business.larm new-digests.csv")))
+
+    say(
+        "Cascade",
+        "With no labels and no model, larm asks a teacher, learns from it, and takes over while "
+        "95% of the answers stay the teacher's. A look-up of the section stands in for an LLM.",
+    )
+    show_cascade(articles)
 
     say(
         "Audit",
@@ -58,7 +106,7 @@ def main(folder: Path) -> None:
         question, *answer = part.splitlines()
         if question.endswith("?"):
             print(question, textwrap.indent(textwrap.fill(answer[1], WIDTH), "  "), sep="\n")
-    print(f"\nThe data, the model and the audit's full report are in {folder}.")
+    print(f"\nThe data, the models and the full reports are in {folder}.")
 
 
 if __name__ == "__main__":

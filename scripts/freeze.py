@@ -1,4 +1,4 @@
-"""Store what later versions must honour: small models, streams and pickles."""
+"""Store what later versions must honour: small models, streams, pickles and a cascade."""
 
 import json
 import pickle
@@ -12,6 +12,7 @@ from pathlib import Path
 import fasttext
 
 import larm
+from larm.cascade import folder as cascade_folder
 from larm.model import store
 
 RELEASED = Path(__file__).parents[1] / "tests/released"
@@ -58,7 +59,35 @@ def other_models(texts: list[str], labels: list[str]) -> Iterator[tuple[str, lar
         f"order{code} item{code % 7} {text}" for code, text in zip(codes, texts, strict=True)
     ]
     sparse = larm.Evidence(max_size="120kB", characters=True)
+    careful = larm.Classifier(READERS["evidence"], tolerance=0.05, recall={"outage": 0.95})
+    yield "recall", careful.fit([text[:25] for text in texts], labels).model_
     yield "sparse-characters", larm.Classifier(sparse, tolerance=0.05).fit(numbered, codes).model_
+
+
+def freeze_scores(texts: list[str], stem: Path, pickles: Path, samples: list[str]) -> None:
+    urgency = [min(text.count("down") + text.count("crash"), 5) for text in texts]
+    regressor = larm.Regressor(READERS["evidence"]).fit(texts, urgency)
+    regressor.save(stem.with_suffix(".larm"))
+    (pickles / "scores-regressor.pickle").write_bytes(pickle.dumps(regressor))
+    scores = regressor.predict(samples).tolist()
+    expected = {"info": regressor.model_.info(), "texts": samples, "scores": scores}
+    write_json(stem.with_suffix(".json"), expected)
+
+
+def topic_of(texts: list[str]) -> list[str]:
+    """The cascade's teacher."""
+    return [max(TOPICS, key=lambda y: sum(map(text.count, TOPICS[y].split()))) for text in texts]
+
+
+def freeze_cascade(texts: list[str], folder: Path) -> None:
+    cascade = larm.Cascade(topic_of, TOPICS, folder, agreement=0.9)
+    labels = cascade.classify(texts).labels.tolist()
+    expected = {
+        "info": cascade.info(),
+        "texts": texts[-100:] + texts[:20],
+        "labels": labels[-100:] + labels[:20],
+    }
+    write_json(folder.with_suffix(".json"), expected)
 
 
 def write_json(path: Path, value: object) -> None:
@@ -81,6 +110,11 @@ def freeze_model(model: larm.Model, stem: Path, samples: list[str]) -> None:
         "stream_verdict": asdict(stream.close()),
     }
     if stem.name == "evidence":
+        early = model.stream()
+        assert early.feed(samples[-1][:9]) is None
+        stem.with_suffix(".early-stream").write_bytes(early.to_bytes())
+        assert (stopped := early.feed(samples[-1][9:])) is not None
+        expected["early_stream"] = {"rest": samples[-1][9:], "verdict": asdict(stopped)}
         expected["verdicts_at_precision_0.9"] = [
             *map(asdict, model.classify(samples, precision=0.9))
         ]
@@ -92,7 +126,7 @@ def freeze_pickles(classifier: larm.Classifier, stem: Path, samples: list[str]) 
     stream, verdicts = model.stream(), model.classify(samples)
     stream.feed("my card was char")
     kinds = {"classifier": classifier, "model": model, "settings": classifier.reader}
-    for kind, value in (kinds | {"stream": stream, "verdicts": verdicts}).items():
+    for kind, value in (kinds | {"stream": stream}).items():
         Path(f"{stem}-{kind}.pickle").write_bytes(pickle.dumps(value))
     stream.feed(rest)
     expected = {
@@ -121,6 +155,9 @@ def main() -> None:
         files.mkdir()
         for name, model in (models | dict(other_models(texts, labels))).items():
             freeze_model(model, files / name, samples)
+        freeze_scores(texts, files / "scores", pickles, samples)
+    if not (folder := RELEASED / f"cascade-{cascade_folder.FORMAT}").exists():
+        freeze_cascade(texts[:600], folder)
 
 
 if __name__ == "__main__":

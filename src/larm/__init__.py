@@ -4,9 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from larm.auditing.audit import Audit, audit
+    from larm.auditing.audit import audit
+    from larm.auditing.driver import Audit
     from larm.auditing.pairs.audit import audit_pairs
     from larm.auditing.remedy import equalize_lengths
+    from larm.auditing.scores.audit import audit_scores
     from larm.cascade.cascade import Cascade
     from larm.errors import LarmWarning, ModelFileError
     from larm.model.explanation import Explanation
@@ -34,13 +36,14 @@ __all__ = [
     "Watch",
     "audit",
     "audit_pairs",
+    "audit_scores",
     "equalize_lengths",
     "load",
 ]
 
 # Imported on first use, so that a program that only predicts never loads scikit-learn.
 _HOMES = {
-    "Audit": "larm.auditing.audit",
+    "Audit": "larm.auditing.driver",
     "Cascade": "larm.cascade.cascade",
     "Classifier": "larm.training.classifier",
     "Evidence": "larm.settings",
@@ -56,6 +59,7 @@ _HOMES = {
     "Watch": "larm.settings",
     "audit": "larm.auditing.audit",
     "audit_pairs": "larm.auditing.pairs.audit",
+    "audit_scores": "larm.auditing.scores.audit",
     "equalize_lengths": "larm.auditing.remedy",
     "load": "larm.model.model",
 }
