@@ -168,7 +168,7 @@ def train(
         classes=classes,
         recall=_parse_recall(recall or []),
         vectors=vectors,
-        class_weight=class_weight and class_weight.value,
+        class_weight=class_weight.value if class_weight else None,
         teacher=Teacher(source, max_calls, answers, classes, concurrency, if_changed.value),
         seed=seed,
     )

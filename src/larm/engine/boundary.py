@@ -66,7 +66,7 @@ def _lifts(
         answers = (scores + added).argmax(axis=1)
         right = np.bincount(labels, weights * (answers == labels), len(shares))
         both = np.bincount(np.r_[labels, answers], np.r_[weights, weights], len(shares))
-        return right.sum() / weights.sum(), np.mean(2 * right[both > 0] / both[both > 0])
+        return right.sum() / weights.sum(), float(np.mean(2 * right[both > 0] / both[both > 0]))
 
     accuracies, f1 = np.transpose([measured(offsets + power * rarities) for power in _POWERS])
     least = max(accuracies[0] - _ACCURACY_SPENT, measured(0 * offsets)[0])

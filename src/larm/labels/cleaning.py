@@ -25,7 +25,8 @@ class Cleaning(NamedTuple):
     @classmethod
     def of(cls, counts: Counter[Label]) -> Self:
         """The classes are what is left, each under its commonest spelling."""
-        skipped, spellings = set(find_placeholders(counts).sure), defaultdict(Counter[Label])
+        skipped = set(find_placeholders(counts).sure)
+        spellings = defaultdict[str, Counter[Label]](Counter)
         typed = dict(zip(counts, of_one_type([*counts]), strict=True))
         keys = {label: match_key(own) for label, own in typed.items()}
         for label in counts.keys() - skipped:

@@ -49,7 +49,7 @@ def lstm_settings(experiment: Experiment, **settings: Any) -> LSTM:
 
 def as_published(rows: Rows, progress: Progress = silent, **options: Any) -> Model:
     """The papers compare readers and Agents alone, so none of larm's further safeguards is on."""
-    how = Options(**{"ignore_length": False} | options, as_published=True)
+    how = replace(Options(ignore_length=False, as_published=True), **options)
     contents = train(Given(*rows), how, progress).contents
     calibration = replace(contents.calibration, guard=LengthGuard(), least_saving=0)
     return Model(replace(contents, calibration=calibration))

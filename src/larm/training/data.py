@@ -57,7 +57,7 @@ class TrainingSet(NamedTuple):
         """In standard deviations from this set's mean. Empty if there are none."""
         if scores is None or self.scores is None:
             return np.empty(0)
-        return (scores - self.scores.mean()) / (self.scores.std() or 1)
+        return np.asarray((scores - self.scores.mean()) / (self.scores.std() or 1))
 
     def shares(self, rows: Ints | slice = slice(None)) -> Floats:
         """Of these rows' weight, what each class is on."""
@@ -77,7 +77,7 @@ class TrainingSet(NamedTuple):
     def with_texts(self, texts: Texts) -> "TrainingSet":
         return self._replace(texts=texts, corpus=tokenize(texts))
 
-    def with_labels(self, labels: Ints, classes: Array) -> "TrainingSet":
+    def with_labels(self, labels: Ints | Bools, classes: Array) -> "TrainingSet":
         return self._replace(label_sets=LabelSets.from_positions(labels, classes))
 
 

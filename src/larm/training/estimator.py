@@ -27,7 +27,7 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         if any(name.startswith("reader__") for name in params):  # A name has no settings to set.
-            params["reader"] = replace(settings_for(params.get("reader", self.reader)))
+            params["reader"] = replace(settings_for(params.get("reader") or self.reader))
         super().set_params(**params)
         return self
 

@@ -48,9 +48,9 @@ def blended(fit: Fit, data: TrainingSet) -> Fit:
     held_out = []
     for reader, rows in fit.held_out:  # A fold's blend comes from the others, if there are any.
         factors = found.best_factors(~np.isin(found.rows, rows) | (len(fit.held_out) == 1))
-        held_out.append(HeldOut(_folded(reader, factors, -found.mean_of(rows) @ factors), rows))
+        held_out.append(HeldOut(_folded(reader, factors, found.mean_of(rows)), rows))
     factors = found.best_factors()
-    final = _folded(fit.reader, factors, -found.mean_of(found.rows) @ factors)
+    final = _folded(fit.reader, factors, found.mean_of(found.rows))
     return fit._replace(reader=final, held_out=held_out)
 
 
@@ -93,13 +93,13 @@ class _Components:
         return np.linalg.solve(square + np.diag(pulls), product + pulls * ridge)
 
 
-def _folded(reader: Reader, factors: Floats, constant: float) -> EvidenceReader:
+def _folded(reader: Reader, factors: Floats, means: Floats) -> EvidenceReader:
     tensors = reader.tensors
     halves = tensors["levels"] @ factors * tensors["peaks"] / LEVELS / 2
     own = {
         "peaks": np.abs(halves).astype(np.float16),
         "levels": (LEVELS * np.outer(np.sign(halves), [-1, 1])).astype(np.int8),
-        "bias": np.array([-constant, constant], np.float32) / 2,
+        "bias": np.array([1, -1], np.float32) * np.float32(means @ factors / 2),
     }
     return EvidenceReader(tensors | own, 2)
 

@@ -115,7 +115,7 @@ class _Search:
             return -squared_errors(data, held_out) * data.weights[rows]
         thinned = [HeldOut(reader, rows[::step]) for reader, rows in held_out]
         scores, rows = held_out_scores(thinned, data.texts, len(data.classes))
-        return _soft_accuracy(scores, data.truth[rows]) * data.weights[rows]
+        return np.asarray(_soft_accuracy(scores, data.truth[rows]) * data.weights[rows])
 
 
 def _soft_accuracy(scores: Floats, truth: Ints) -> Floats:

@@ -82,10 +82,8 @@ def usual_fitter(data: TrainingSet, settings: Evidence, rows: int | None = None)
     may_need_them = length <= (_MEDIUM_TEXT if len(data.corpus.words) < _FEW_WORDS else _SHORT_TEXT)
     openings = WHOLE_TEXTS if length <= _SHORT_TEXT else _OPENINGS
     if data.scores is not None:  # A score often lies in style, which characters show at any length.
-        openings, may_need_them = (
-            WHOLE_TEXTS,
-            may_need_them or len(data.corpus.words) < _WORDS_FOR_STYLE,
-        )
+        openings = WHOLE_TEXTS
+        may_need_them |= len(data.corpus.words) < _WORDS_FOR_STYLE
     characters = bool(may_need_them if is_auto else settings.characters)
     return new_fitter(data, in_bytes(settings.max_size), openings, characters, rows)
 
