@@ -30,6 +30,7 @@ class Options:
     class_weight: ClassWeight = None
     teacher: Teacher = NO_TEACHER
     seed: int = 0
+    has_hard_cases: bool = False  # for the cascade: most rows are those that a model doubted
     as_published: bool = False  # for the papers: the boundary stays, and crops alone are held out
 
     def __post_init__(self) -> None:

@@ -63,7 +63,8 @@ class TrainingRows:
         holds_out = validation is None or data.scores is not None  # Folds set a score's blend.
         match settings := self.options.reader:
             case Evidence():
-                return evidence.fit(data, settings, rng, progress, holds_out)
+                are_hard = self.options.has_hard_cases
+                return evidence.fit(data, settings, rng, progress, holds_out, are_hard)
             case Watch():
                 return watch.fit(data, settings, rng, progress)
         from larm.training.lstm import trainer as lstm  # PyTorch is optional, and slow to import.

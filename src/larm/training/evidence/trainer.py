@@ -2,6 +2,7 @@
 reader still learns from them all."""
 
 import json
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +17,7 @@ from larm.tasks import Progress
 from larm.training.data import Fit, Folds, TrainingSet
 from larm.training.evidence.choosing import Plan, choose, fit_each
 from larm.training.evidence.features import extract
-from larm.training.evidence.fitter import Budget, Fitter
+from larm.training.evidence.fitter import Budget, Fitter, Method
 from larm.training.evidence.grams import add_grams
 from larm.training.evidence.pretrained import attach
 from larm.training.evidence.quantising import MOST_DENSE_CLASSES
@@ -48,12 +49,20 @@ def fit(
     rng: np.random.Generator,
     progress: Progress,
     holds_out: bool = True,
+    are_hard: bool = False,
 ) -> Fit:
     folds, used = new_folds(data, rng)
     used = used if holds_out else range(0)
-    plan = plan_for(data, settings, folds, rng, progress)
+    plan = _for_hard(data, settings) if are_hard else plan_for(data, settings, folds, rng, progress)
     final, by_fold, choices = cross_fit(plan, folds, used, rng, progress)
     return Fit(final, [HeldOut(by_fold[fold], folds.held_out(fold)) for fold in used], choices)
+
+
+def _for_hard(data: TrainingSet, settings: Evidence) -> Plan:
+    """Doubted texts have noisy labels, and their openings mislead. Folds of them choose badly."""
+    fitter = replace(usual_fitter(data, settings), openings=WHOLE_TEXTS)
+    uses_bayes = fitter.spellings is not None and len(data.classes) <= MOST_DENSE_CLASSES
+    return Plan(fitter, Method("svm and naive bayes" if uses_bayes else "svm", cost=0.3))
 
 
 def plan_for(
