@@ -21,7 +21,7 @@ from larm.training.evidence.fitter import Method
 from larm.training.evidence.trainer import choices_of, cross_fit, new_folds, plan_for
 from larm.training.teaching.lengths import filling, length_bands, reweighed
 from larm.training.teaching.self_training import class_shares, self_labelled
-from larm.training.teaching.student import Examples, Student, certain
+from larm.training.teaching.student import SoftLabels, Student, certain
 from larm.training.validation import Validation
 
 _MOST_HELD_OUT = 10_000
@@ -35,11 +35,11 @@ _FLATTERY = 0.015
 
 class TeachingSet(NamedTuple):
     data: TrainingSet
-    labelled: Examples  # its rows, with their weights
+    labelled: SoftLabels  # its rows, with their weights
     is_checked: Bools  # those of them that may be held out
     unlabelled: Texts
     # Given some of the labelled rows: the teacher's labels for the first unlabelled texts.
-    teach: Callable[[Examples], Examples] | None
+    teach: Callable[[SoftLabels], SoftLabels] | None
     taught: int  # how many those are
     uncropped: Texts  # the labelled texts, if `data` holds crops of them
 
@@ -157,14 +157,14 @@ class _Learner:
         if data.ignores_length:
             told = reweighed(told, self._bands, shares)
 
-        def with_known(found: Examples) -> Examples:
+        def with_known(found: SoftLabels) -> SoftLabels:
             found = told.then(found)
             if data.ignores_length:
                 found = found.then(filling(found, wholes, self._bands, shares))
             weights = self._class_weights[found.labels]
             return known.then(found.weighed(weights).where(weights > 0))
 
-        def fitted(found: Examples) -> tuple[EvidenceReader, Ints]:
+        def fitted(found: SoftLabels) -> tuple[EvidenceReader, Ints]:
             examples = with_known(found)
             learnt = np.intersect1d(examples.rows - first, np.arange(len(unlabelled)))
             return self.student.fit(examples, self.method, rng), learnt

@@ -21,7 +21,7 @@ from larm.tasks import Progress, thread_count
 from larm.text.texts import Texts, joined
 from larm.training.data import TrainingSet
 from larm.training.evidence.fitter import Method
-from larm.training.teaching.student import Examples, Student, certain, margins
+from larm.training.teaching.student import SoftLabels, Student, certain, margins
 from larm.training.teaching.teacher import Teacher
 
 _RANDOM_SHARE, _ROUND_SHARE = 0.25, 0.15  # of the budget
@@ -33,7 +33,7 @@ class Consultation(NamedTuple):
     """All that the teacher said about the unlabelled texts."""
 
     classes: Array
-    examples: Examples
+    examples: SoftLabels
     sampled: int  # The first so many texts were asked about, sure or not: a random sample.
     errors: Counter[str]
     unknown: Counter[Label]  # plain labels that are no class
@@ -196,7 +196,7 @@ def _consultation(answers: list[Answer | None], classes: Array | None, calls: in
             errors[f"{answer.labels[0]!r:.80} names no one class"] += 1
             unknown.update(filter(is_plain, answer.labels[:1]))
     rows, labels, weights = np.array(found).reshape(-1, 3).T
-    examples = Examples(rows.astype(np.int64), labels.astype(np.int64), weights).likely()
+    examples = SoftLabels(rows.astype(np.int64), labels.astype(np.int64), weights).likely()
     return Consultation(classes, examples, [*answers, None].index(None), errors, unknown, calls)
 
 

@@ -15,7 +15,7 @@ from larm.errors import InputError
 from larm.outside.huggingface import load_sentence_encoder
 from larm.tasks import Progress
 from larm.text.texts import Texts
-from larm.training.teaching.student import MOST_LABELS, Examples
+from larm.training.teaching.student import MOST_LABELS, SoftLabels
 
 USUAL_TEXTS = 10_000
 _TEXTS_AT_ONCE, _MOST_CHARACTERS = 1024, 50_000  # No encoder reads further, but tokenizers do.
@@ -51,7 +51,7 @@ class EncoderTeacher:
         ]
         self._neighbours = normalize(block_diag(graphs, "csr", np.float32), "l1")
 
-    def teach(self, labelled: Examples) -> Examples:
+    def teach(self, labelled: SoftLabels) -> SoftLabels:
         """The unlabelled texts, numbered from 0, with their likely classes."""
         labels, codes = np.unique(labelled.labels, return_inverse=True)
         own = np.ones((len(self._unlabelled), 1))
@@ -65,7 +65,7 @@ class EncoderTeacher:
         shares = normalize(shares**_POWER, "l1")  # Averaging has flattened them.
         best = np.argsort(-shares, axis=1)[:, :MOST_LABELS]
         rows = np.arange(len(own)).repeat(best.shape[1])
-        return Examples(rows, labels[best.ravel()], shares[rows, best.ravel()]).likely()
+        return SoftLabels(rows, labels[best.ravel()], shares[rows, best.ravel()]).likely()
 
 
 def _embed(encoder: Any, texts: list[str], progress: Progress) -> Floats:

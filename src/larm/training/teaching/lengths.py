@@ -3,7 +3,7 @@
 import numpy as np
 
 from larm.arrays import Floats, Ints
-from larm.training.teaching.student import Examples
+from larm.training.teaching.student import SoftLabels
 
 _BANDS, _FEWEST_IN_BAND = 5, 100
 # True labels include the hard texts, which pull more than a reader's own surest answers do.
@@ -17,14 +17,14 @@ def length_bands(lengths: Ints, like: Ints) -> Ints:
     return np.asarray(np.quantile(like, np.arange(1, count) / count).searchsorted(lengths))
 
 
-def reweighed(examples: Examples, bands: Ints, shares: Floats) -> Examples:
+def reweighed(examples: SoftLabels, bands: Ints, shares: Floats) -> SoftLabels:
     """So that the classes have the same shares in every band."""
     own = _totals(examples, bands, shares)
     factors = np.minimum(own.sum(axis=1, keepdims=True) * shares / own, _MOST_FACTOR)
     return _weighed(examples, bands, factors)
 
 
-def filling(found: Examples, spare: Examples, bands: Ints, shares: Floats) -> Examples:
+def filling(found: SoftLabels, spare: SoftLabels, bands: Ints, shares: Floats) -> SoftLabels:
     """The spare examples that make up for what each band lacks of a class.
 
     Unlabelled texts may be just those that the labelled ones left over, with the opposite gap.
@@ -35,12 +35,12 @@ def filling(found: Examples, spare: Examples, bands: Ints, shares: Floats) -> Ex
     return _weighed(spare, bands, factors)
 
 
-def _totals(examples: Examples, bands: Ints, shares: Floats) -> Floats:
+def _totals(examples: SoftLabels, bands: Ints, shares: Floats) -> Floats:
     table = np.full((_BANDS, len(shares)), 1e-9)
     np.add.at(table, (bands[examples.rows], examples.labels), examples.weights)
     return table
 
 
-def _weighed(examples: Examples, bands: Ints, factors: Floats) -> Examples:
+def _weighed(examples: SoftLabels, bands: Ints, factors: Floats) -> SoftLabels:
     examples = examples.weighed(factors[bands[examples.rows], examples.labels])
     return examples.where(examples.weights > 1e-6)

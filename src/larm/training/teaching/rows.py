@@ -20,7 +20,7 @@ from larm.training.rows import TrainingRows, labelled_set, scored_set, training_
 from larm.training.teaching.choosing import TeachingSet, best_fit
 from larm.training.teaching.consultation import Consultation, ask_scores, consult
 from larm.training.teaching.encoder import USUAL_TEXTS, EncoderTeacher, load_encoder
-from larm.training.teaching.student import Examples
+from larm.training.teaching.student import SoftLabels
 from larm.training.validation import Pair, Validation, errors_about
 
 _MOST_SELF_LABELLED, _MOST_SCORES = 100_000, 20_000_000
@@ -121,11 +121,14 @@ class _TaughtRows(TrainingRows):
         assert isinstance(options.reader, Evidence)
         self._settings, teacher = options.reader, options.teacher
         self._facts: dict[str, Any] = dict(_NO_FACTS)
-        self._told: Examples | None = None  # by a function, of the unlabelled texts
+        self._told: SoftLabels | None = None  # by a function, of the unlabelled texts
         self._taught = 0
         if data:
             rows = np.arange(len(data.texts))
-            self._labelled, self._is_checked = Examples(rows, data.labels, data.weights), rows >= 0
+            self._labelled, self._is_checked = (
+                SoftLabels(rows, data.labels, data.weights),
+                rows >= 0,
+            )
         if teacher.is_function:
             own_rng = rng.spawn(1)[0]  # A rerun asks nothing, yet must give the same model.
             said = consult(teacher, pool, data, classes, self._settings, own_rng, progress)
@@ -158,7 +161,7 @@ class _TaughtRows(TrainingRows):
         rows = kept.searchsorted(rows)
         self.reference, self._labelled = (
             "teacher",
-            Examples(rows, labels, shares * data.weights[rows]),
+            SoftLabels(rows, labels, shares * data.weights[rows]),
         )
         self._told = self._labelled.where(rows < 0)
         # Texts that were chosen as the least sure would understate the agreement.

@@ -9,7 +9,7 @@ from scipy.stats import chi2
 from larm.arrays import Bools, Floats, Ints
 from larm.engine.running import whole_text_scores
 from larm.training.evidence.fitter import Method
-from larm.training.teaching.student import Examples, Student, certain, margins
+from larm.training.teaching.student import SoftLabels, Student, certain, margins
 
 _SHARES_KEPT = 0.3, 0.5, 0.7, 0.8, 0.9, 0.9
 _STEPS, _SHARPNESS = 12, 4
@@ -17,13 +17,13 @@ _STEPS, _SHARPNESS = 12, 4
 
 def self_labelled(
     student: Student,
-    with_known: Callable[[Examples], Examples],
+    with_known: Callable[[SoftLabels], SoftLabels],
     rows: Ints,
     shares: Floats,
     bands: Ints,
     method: Method,
     rng: np.random.Generator,
-) -> Examples:
+) -> SoftLabels:
     """Labels for most of the rows, in about the given shares of the classes.
 
     The surest are kept within each class and band, so that no kind of text crowds out another.

@@ -20,30 +20,30 @@ from larm.training.vectors.table import WordVectors
 MOST_LABELS, _LEAST_PROBABILITY = 3, 0.1  # that a text is taught with
 
 
-class Examples(NamedTuple):
+class SoftLabels(NamedTuple):
     """A text whose label is in doubt comes once for each candidate, the likeliest first."""
 
     rows: Ints
     labels: Ints
     weights: Floats
 
-    def where(self, is_kept: Bools) -> "Examples":
-        return Examples._make(column[is_kept] for column in self)
+    def where(self, is_kept: Bools) -> "SoftLabels":
+        return SoftLabels._make(column[is_kept] for column in self)
 
-    def weighed(self, factors: Floats) -> "Examples":
+    def weighed(self, factors: Floats) -> "SoftLabels":
         return self._replace(weights=self.weights * factors)
 
-    def likely(self) -> "Examples":
+    def likely(self) -> "SoftLabels":
         """Without the faint candidates, which would only cost time."""
         is_first = np.diff(self.rows, prepend=-1) != 0
         return self.where(is_first | (self.weights >= _LEAST_PROBABILITY))
 
-    def then(self, more: "Examples") -> "Examples":
-        return Examples._make(map(np.concatenate, zip(self, more, strict=True)))
+    def then(self, more: "SoftLabels") -> "SoftLabels":
+        return SoftLabels._make(map(np.concatenate, zip(self, more, strict=True)))
 
 
-def certain(rows: Ints, labels: Ints) -> Examples:
-    return Examples(rows, labels, np.ones(len(rows)))
+def certain(rows: Ints, labels: Ints) -> SoftLabels:
+    return SoftLabels(rows, labels, np.ones(len(rows)))
 
 
 class Student:
@@ -55,7 +55,7 @@ class Student:
         self.fitter = usual_fitter(data._replace(vectors=vectors), settings)
 
     def fit(
-        self, examples: Examples, method: Method, rng: np.random.Generator, will_stop: bool = True
+        self, examples: SoftLabels, method: Method, rng: np.random.Generator, will_stop: bool = True
     ) -> EvidenceReader:
         """A reader that will only label whole texts need not learn their openings."""
         rows, firsts = np.unique(examples.rows, return_index=True)
