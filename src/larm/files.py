@@ -123,6 +123,7 @@ def _remote_entry(url: str, about: dict[str, Any]) -> Entry:
 
 def absolute(path: PathLike) -> str:
     """Links keep their own names: in Hugging Face's cache, they point to hashes."""
+    path = os.fspath(path).removeprefix("file://")
     return os.fspath(path).rstrip("/") if is_url(path) else Path(os.path.abspath(path)).as_posix()  # noqa: PTH100
 
 

@@ -222,3 +222,19 @@ def test_what_spark_wrote_shows_spark_the_score_and_keeps_its_types(cli, news, t
     assert found.schema.field("instant").type == pa.timestamp("us", "UTC")
     assert found.schema.field("local").type == pa.timestamp("us")
     assert found["instant"][0].as_py() == datetime.datetime(9999, 12, 31, tzinfo=datetime.UTC)
+
+
+def test_a_field_that_all_rows_have_is_no_stray_text(run, tmp_path):
+    rows = [{"text": text, "raw_content": SPORTS} for text in (SPORTS, "", None, SPORTS)]
+    assert run(write(tmp_path / "a.jsonl", rows)).summary["empty"] == 2
+
+
+@pytest.mark.parametrize(
+    "content",
+    [f"id,text\n1,{SPORTS}\n", json.dumps([{"text": SPORTS}] * 3, indent=1), '{"text": [1]}\n' * 3],
+)
+def test_skipping_does_not_pass_a_shard_without_a_sound_row(run, tmp_path, out, content):
+    write(tmp_path / "raw" / "a.jsonl", [{"text": SPORTS}])
+    (tmp_path / "raw" / "b.jsonl").write_text(content)
+    assert_refused(run(tmp_path / "raw", "--skip-bad-rows", code=2), "b.jsonl")
+    assert list(files(out)) == ["a.jsonl"]

@@ -5,6 +5,7 @@ import io
 import json
 import re
 import shlex
+from collections import Counter
 
 import pytest
 from helpers import assert_refused
@@ -12,6 +13,7 @@ from shards import write
 
 import larm
 from larm.labels import Columns
+from larm.labels.joined import refuse_joined
 from larm.tables.reading import read_labelled, read_texts
 from larm.tables.table import Source
 
@@ -95,10 +97,10 @@ def test_advice_on_several_labels_works_to_the_letter(cli, tmp_path, content):
 
 
 @pytest.mark.parametrize("labels", [("Home|pin", "Home|fee", "Shop|pin"), ("[0, 5]", "[5, 10]")])
-def test_levels_and_ranges_are_one_label_each(cli, tmp_path, labels):
-    content = table(["text", "label"], zip(TEXTS, labels * 20, strict=False))
-    cli("train", "-", "-o", tmp_path / "model", "--tolerance", 0, stdin=content)
-    assert larm.load(tmp_path / "model").classes.tolist() == sorted(labels)
+def test_levels_and_ranges_are_one_label_each(saved, labels):
+    found = read_labelled(saved(table(["text", "label"], zip(TEXTS, labels, strict=False)))).labels
+    assert found == [*labels]
+    refuse_joined(Counter(found))
 
 
 @pytest.mark.parametrize(
@@ -190,3 +192,21 @@ def test_folders_of_shards_are_classes(cli, tmp_path, monkeypatch, given):
     found = json.loads(cli("test", "model", *given, "--json").stdout)
     assert (found["rows"], found["accuracy"]) == (100, 1)
     assert larm.load("model").classes.tolist() == ["good", "other"]
+
+
+def test_a_total_is_no_score(saved):
+    assert scores(saved(table(["text", "score"], [[BODY, 1], [BODY, 2], ["", 3]]))) == [1, 2]
+
+
+def test_rows_without_a_label_count_although_several_come_late(saved, monkeypatch):
+    monkeypatch.setattr("larm.tables.batches.BATCH_BYTES", 100)
+    sets = [(), ("a",)] * 20 + [("a", "b")]
+    content = "\n".join(json.dumps({"text": BODY, "labels": own}) for own in sets)
+    assert read_labelled(saved(content, "a.jsonl")).labels == sets
+
+
+def test_columns_of_ratings_and_a_wrong_separator_are_refused(saved):
+    with pytest.raises(ValueError, match=r"'0\.7', which is neither yes nor no"):
+        read_labelled(saved(with_ticks(0.7, 0)), Columns(label=tuple(TOPICS)))
+    with pytest.raises(ValueError, match="--multi-label ';'"):
+        read_labelled(saved(with_labels(";".join)), separator="|")

@@ -13,11 +13,9 @@ from larm.corpus.scoring import has_score
 
 _STATUSES = {
     "partial": [scoring.PARTIAL],
-    "empty": [scoring.EMPTY, scoring.MISSING],
+    "empty": [scoring.EMPTY],
     "no_evidence": [scoring.NO_EVIDENCE],
     "bad": [scoring.BAD, scoring.MISPLACED],
-    "missing": [scoring.MISSING],
-    "misplaced": [scoring.MISPLACED],
     "scored": [scoring.WHOLE, scoring.PARTIAL],
 }
 CHECKS = {

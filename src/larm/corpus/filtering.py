@@ -68,7 +68,7 @@ class Filtering:
         ]
         self._basis = None
         if any(step.tolerance for step in steps):  # Stopping rests on all the sampled shards.
-            self._basis = digest([(s.name, s.stamp()[1:]) for s in sampled_shards(self._shards)])
+            self._basis = digest([(s.name, s.stamp()[-2:]) for s in sampled_shards(self._shards)])
 
     def finish(self) -> Summary:
         with ExitStack() as stack:

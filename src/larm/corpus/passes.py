@@ -139,12 +139,13 @@ class Pass:
 
     def _check_texts(self, counts: Counter[str], shard: Shard) -> None:
         """A few rows may lack a text. If most do, it is elsewhere, or was lost on the way."""
-        rows, lacking = counts["rows"], counts["misplaced"]
-        if not self.reading.skip_bad_rows and (rows >= _FEW_ROWS or counts["empty"] == rows > 1):
-            lacking = rows if counts["empty"] == rows else counts["missing"]
-        if lacking > rows / 2:
-            advice = "" if counts["misplaced"] else " If they have none, say --skip-bad-rows."
+        rows, empty, bad = counts["rows"], counts["empty"], counts["bad"]
+        if bad == rows > 0 or bad > max(rows / 2, _FEW_ROWS):
+            raise InputError(f"{shard.path}: {bad:,} of {rows:,} rows are bad, too many to skip")
+        if (
+            empty == rows > 1 or empty > max(rows / 2, _FEW_ROWS)
+        ) and not self.reading.skip_bad_rows:
             raise InputError(
-                f"{shard.path}: {lacking:,} of {rows:,} rows have no text. Name each field that "
-                f"may hold it with --text.{advice}"
+                f"{shard.path}: {empty:,} of {rows:,} rows have no text. Name each field that may "
+                "hold it with --text. If they have none, say --skip-bad-rows."
             )

@@ -1,6 +1,8 @@
 """From a batch to a mark for each row and step: its score, and whether it is kept."""
 
 from collections.abc import Sequence
+from functools import cache
+from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,11 +11,11 @@ from larm.arrays import Array, Bools, Ints
 from larm.corpus.recipe import Step
 from larm.model.criterion import Criterion
 from larm.tables.batches import Batch, Problems, as_list
-from larm.tables.columns import stray_text
+from larm.tables.columns import stray_texts
 from larm.text.texts import as_texts
 
 # What became of a row in a step. Only WHOLE and PARTIAL have a score.
-UNSEEN, WHOLE, PARTIAL, EMPTY, MISSING, NO_EVIDENCE, MISPLACED, BAD = range(8)
+UNSEEN, WHOLE, PARTIAL, EMPTY, NO_EVIDENCE, MISPLACED, BAD = range(7)
 # How a row that was also read whole fared.
 UNCHECKED, BOTH_DROP, GAINED, LOST, BOTH_KEEP = range(5)
 MARK = np.dtype(
@@ -22,6 +24,7 @@ MARK = np.dtype(
         *(("status", "u1"), ("check", "u1"), ("is_kept", "?")),
     ]
 )
+_USUAL_ROWS = 20
 _CHECK_EVERY = 100  # Of so many texts, one is also read whole.
 
 
@@ -72,27 +75,26 @@ def mark_batch(batch: Batch, scorers: Sequence[Scorer]) -> tuple[Array, list[str
         own[rows] = scorer.mark([texts[row] for row in rows.tolist()], numbers[rows])
         for row, (status, problem) in faults.items():
             if own["status"][row] != UNSEEN:
-                own["status"][row] = status
-                own["is_kept"][row] &= not problem
-                problems[row] = problem
+                own["status"][row], own["is_kept"][row], problems[row] = status, False, problem
         rows = np.flatnonzero(own["is_kept"])
-    return marks, [problems[row] for row in sorted(problems) if problems[row]]
+    return marks, [problems[row] for row in sorted(problems)]
 
 
 def _texts_of(batch: Batch, paths: Sequence[str]) -> tuple[list[str], dict[int, tuple[int, str]]]:
-    """The texts; and for each row without one its status, and what is wrong if anything."""
+    """The texts; and for each bad row its status, and what is wrong."""
     found, problems = batch.texts(paths)
     texts, faults = as_list(found), {row: (BAD, problem) for row, problem in problems.items()}
     if rows := [row for row, text in enumerate(texts) if not text and row not in faults]:
+        # A field that is filled beside a text too does not take its place.
+        usual = batch.take([row for row, text in enumerate(texts) if text][:_USUAL_ROWS])
+        is_usual = cache(lambda path: any(usual.cells(path)))
         textless = batch.take(rows)
         cells = zip(*map(textless.cells, paths), strict=True)
         for row, record, own in zip(rows, textless.records, cells, strict=True):
-            if other := stray_text(record, is_missing="" not in own):
+            if other := next(filterfalse(is_usual, stray_texts(record, "" not in own)), None):
                 advice = " ".join(f"--text {path}" for path in (*paths, other))
                 problem = f"its text seems to be in {other!r}. If so, say {advice}."
                 faults[row] = MISPLACED, f"{batch.where(row)} has no {paths[0]!r}, and {problem}"
-            elif "" not in own:
-                faults[row] = MISSING, ""
     return texts, faults
 
 

@@ -125,9 +125,8 @@ class Columnar(Batch):
 
     def texts(self, paths: Sequence[str]) -> tuple[Any, Problems]:
         columns = [self.arrow.column(path) for path in paths if path in self.arrow.schema.names]
-        are_strings = all(str(c.type) == "string" and not c.null_count for c in columns)
-        if len(columns) == len(paths) == 1 and are_strings:
-            return columns[0], {}
+        if len(columns) == len(paths) == 1 and str(columns[0].type) in ("string", "large_string"):
+            return columns[0].fill_null("") if columns[0].null_count else columns[0], {}
         return super().texts(paths)
 
 

@@ -2,12 +2,14 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 from larm.errors import InputError, notice
 from larm.labels import MOST_LABELS_OF_A_TEXT, Label, LabelMatcher
-from larm.labels.joined import printed_list
+from larm.labels.joined import printed_list, refuse_joined
 from larm.tables.batches import Batch, ticked
 from larm.tables.columns import NUMBER, Chooser, is_ticked
 from larm.tables.table import Table, is_blank
@@ -33,9 +35,11 @@ class LabelReader:
         if separator == "":
             raise InputError("--multi-label takes what stands between labels, such as '|'")
         self._chooser, self._names, self._classes = chooser, names, {*(classes or ())}
+        self._known = classes or []
         self._separator = _ESCAPES.get(separator or "", separator)
         self._are_lists = are_lists or bool(separator)
-        self._are_ticks = len(names) > 1 and all(chooser.profile(n).is_ticks for n in names)
+        self._are_ticks = len(names) > 1 and _stand_for_labels(names, chooser)
+        self._counts, self._has_several = Counter[Label](), False
         self._is_many_hot = False
         self._class_names = table.class_names.get(names[0]) if len(names) == 1 else None
         self._renamed: dict[Any, Label] = {}
@@ -53,7 +57,25 @@ class LabelReader:
         if classes and self._class_names:
             self._renamed = _names_if_known(self._class_names, classes)
 
+    def look_ahead(self, batches: Iterable[Batch]) -> None:
+        """Whether an empty cell counts depends on whether a later row has several labels."""
+        for batch in batches:
+            if not self._are_lists:
+                self._sets(batch)
+
     def read(self, batch: Batch) -> list[Any]:
+        sets = self._sets(batch)
+        self._counts.update(chain.from_iterable(filter(None, sets)))
+        return sets if self._are_lists else [own[0] if own else None for own in sets]
+
+    def finish(self) -> None:
+        """Refuse joined labels that a model lacks, or that the given separator did not split."""
+        if self._known or (self._separator and not self._has_several):
+            matcher = LabelMatcher(self._known)
+            unknown = {n: count for n, count in self._counts.items() if matcher.position(n) is None}
+            refuse_joined(Counter(unknown), self._known)
+
+    def _sets(self, batch: Batch) -> list[tuple[Label, ...] | None]:
         columns = [self._read_column(batch, name) for name in self._names]
         sets = columns[0]
         if len(columns) > 1:
@@ -69,8 +91,8 @@ class LabelReader:
                 )
             if not self._are_lists:
                 notice(f"{where} has several labels, so this is multi-label data")
-            self._are_lists = True
-        return sets if self._are_lists else [own[0] if own else None for own in sets]
+            self._are_lists = self._has_several = True
+        return sets
 
     def _read_column(self, batch: Batch, name: str) -> list[tuple[Label, ...] | None]:
         found, known = [], dict[str, tuple[Label, ...] | None]()
@@ -118,6 +140,14 @@ class LabelReader:
                 return items
             return cell.split(self._separator) if self._separator else cell
         return cell if (keys := ticked(cell)) is None else keys
+
+
+def _stand_for_labels(names: Sequence[str], chooser: Chooser) -> bool:
+    """Whether each column is one label's. Otherwise, like tag1 and tag2, they hold labels."""
+    profiles = [*map(chooser.profile, names)]
+    if len({re.sub(r"[\W\d_]", "", name) for name in names}) == 1:
+        return all(profile.is_ticks for profile in profiles)
+    return any(profile.is_numeric or (profile.values and profile.is_ticks) for profile in profiles)
 
 
 def _names_if_known(names: list[str], classes: list[Label]) -> dict[Any, Label]:

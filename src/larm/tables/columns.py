@@ -3,7 +3,7 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from itertools import islice
 from typing import Any, Self
@@ -25,7 +25,7 @@ _LABEL_NAMES = {
 }
 _SCORE_NAMES = {"score", "rating", "stars", "grade"}
 _TEASER_NAMES = _TITLE_NAMES | {"description", "abstract"}
-_LIKE_A_BODY = re.compile("text|body|content|article|story")
+_LIKE_A_BODY = re.compile("(text|body|content|article|story)(raw|plain|full|clean)?$")
 _KNOWN_NAMES = TEXT_NAMES | _TITLE_NAMES | _LABEL_NAMES
 _ID_NAME = re.compile(
     r"(?i)(.*[\W_])?(id|uuid|guid|key|idx|no|nr|number|num)\.?|index|row|#|unnamed: 0"
@@ -71,15 +71,14 @@ def is_ticked(cell: Any) -> bool | None:
     return False if is_blank(cell) else _TICKS.get(str(cell).strip().lower())
 
 
-def stray_text(record: Record, is_missing: bool) -> str | None:
-    """Where a row without a text holds one after all. Beside an empty cell, only names count."""
+def stray_texts(record: Record, is_missing: bool) -> Iterator[str]:
+    """Where a row without a text may hold one after all. Beside an empty cell, only names count."""
     for path in islice(paths_in(record), _MOST_PATHS):
         key, cell = simplified(path.rpartition(".")[2]), lookup(record, path)
-        if isinstance(cell, str) and key not in _TEASER_NAMES and (words := Profile([cell]).words):
-            is_named = key in TEXT_NAMES or _LIKE_A_BODY.search(key)
+        if isinstance(cell, str) and key not in _TEASER_NAMES and not cell.startswith("<"):
+            words, is_named = Profile([cell]).words, key in TEXT_NAMES or _LIKE_A_BODY.search(key)
             if (is_named and words >= 3) or (is_missing and words >= _STRAY_WORDS):
-                return path
-    return None
+                yield path
 
 
 def announce_columns(columns: Mapping[str, Sequence[str]]) -> None:
@@ -101,6 +100,10 @@ class Profile:
     @classmethod
     def of(cls, rows: Sequence[Sequence[Any]], at: int) -> Self:
         return cls(row[at] for row in rows if at < len(row))
+
+    @property
+    def varies(self) -> bool:
+        return len(self.distinct) > 1
 
     @property
     def is_ticks(self) -> bool:
@@ -260,9 +263,8 @@ class Chooser:
         """Whether the subfolders of shards are the classes, since no column can be."""
         if not self._table.subfolders or self._named_label(told, remembered, "label"):
             return False
-        rivals = [
-            n for n in self._keys if self._may_be_label(n) and len(self.profile(n).distinct) > 1
-        ]
+        outer, inner = self._free(())
+        rivals = [n for n in outer + inner if self._may_be_label(n) and self.profile(n).varies]
         if rivals:
             raise InputError(
                 f"{self._table.name} may have its classes in {rivals[0]!r} or in its folders: give "
@@ -319,7 +321,7 @@ class Chooser:
         found = next(filter(None, likely), outer)
         if len(found) > 1:  # A constant column cannot be the label if another varies.
             ticks = [name for name in found if self.profile(name).is_ticks]
-            varied = [name for name in found if len(self.profile(name).distinct) > 1]
+            varied = [name for name in found if self.profile(name).varies]
             found = ticks if len(ticks) > 1 and {*varied} <= {*ticks} else varied
         if len(found) > 1:
             raise self._several(found, "label")

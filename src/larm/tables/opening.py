@@ -26,6 +26,7 @@ _NO_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 _JSON_START = re.compile(
     r'\s*(\{\s*["}]|\[\s*(\{\s*["}]|\[[\["\d]|"[^"\n]*("\s*[,\]]|\\")|\]\s*$))'
 )
+_JSON_LINE = re.compile(r'(?m)^[ \t]*\{[ \t]*(".*|)(\}[ \t\r]*$|.\Z)')
 _MARKUP = re.compile(r"(?i)\s*(<(!doctype|html|head|meta|table|style|\?xml)\b|MIME-Version:)")
 _OTHER_FORMATS = {
     rb"\xd0\xcf\x11\xe0": "an old or encrypted Office file: save it as xlsx or CSV",
@@ -106,10 +107,15 @@ def _format_of(first: bytes, source: Source) -> str:
         raise InputError(
             f"{source.name}, line 1: {not_in('text')} Others are utf-16le and utf-16be."
         )
-    if source.is_corpus and (re.match(r"\s*\[\s*\{", head) or suffix in (".csv", ".tsv", ".xlsx")):
-        raise InputError(f"{source.name} is a table or a JSON array: save it as JSON Lines")
-    if source.format or source.delimiter or source.quote or source.is_corpus:
-        return source.format or ("json" if source.is_corpus else "csv")
+    if source.is_corpus:
+        if head.strip() and not _JSON_LINE.search(head):
+            raise InputError(
+                f"{source.name} is neither Parquet nor JSON Lines: save it with one JSON object on "
+                "each line"
+            )
+        return "json"
+    if source.format or source.delimiter or source.quote:
+        return source.format or "csv"
     is_no_workbook = suffix in (".xls", ".xlsx") and head.lstrip().startswith("<")
     if is_no_workbook or (_MARKUP.match(head) and suffix not in ("", ".txt")):
         raise InputError(

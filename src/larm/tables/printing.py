@@ -62,8 +62,8 @@ def _members(keys: Sequence[str], columns: Sequence[Any]) -> list[Any]:
 def _json_pieces(column: Any) -> list[Any]:
     """Arrays and constants, which give each cell's JSON when they are joined."""
     kind, types = column.type, pyarrow.types
-    if types.is_string(kind):
-        pieces = ['"', _escaped(column), '"']
+    if types.is_string(kind) or types.is_large_string(kind):
+        pieces = ['"', _escaped(column.cast(pyarrow.string()) if kind != "string" else column), '"']
     elif types.is_integer(kind) or types.is_boolean(kind):
         pieces = [column.cast(pyarrow.string())]
     elif types.is_float64(kind):

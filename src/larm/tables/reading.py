@@ -1,7 +1,7 @@
 """Texts, labels and scores from a user's data: what the commands call."""
 
 import sys
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import replace
@@ -10,8 +10,7 @@ from typing import Any, NamedTuple
 
 from larm.errors import InputError, notice
 from larm.files import absolute
-from larm.labels import Columns, Label, LabelMatcher, is_list, of_one_type
-from larm.labels.joined import refuse_joined
+from larm.labels import Columns, Label, is_list, of_one_type
 from larm.tables.batches import Batch, as_list
 from larm.tables.cells import LabelReader, ScoreReader
 from larm.tables.columns import Chooser, announce_columns
@@ -136,32 +135,25 @@ def stream_labelled(
             reader = ScoreReader(table, chooser, names[0])
         else:
             reader = LabelReader(table, chooser, names, separator, classes, bool(multi_label))
-        voids, oddities, counts, empty = chooser.voids(names), Oddities(), Counter[Any](), 0
+            reader.look_ahead(head if names else ())
+        sieve = _Sieve(chooser.voids(names), needs_text=score)
         for batch in chain((head.popleft() for _ in range(len(head))), table.batches):
             batch, texts = _with_texts(batch, paths, table.source)
-            labels = [folder] * len(batch) if folder else reader.read(batch)
-            rows = _rows_that_count(batch, labels, voids, oddities)
-            texts, labels = _picked(as_list(texts), rows), _picked(labels, rows)
-            for row, text in zip(rows, texts, strict=True):
-                if not text.strip():
-                    oddities.note("rows have no text, and were kept", batch.where(row))
-                    empty += 1
+            texts, labels = as_list(texts), [folder] * len(batch) if folder else reader.read(batch)
+            rows = sieve.rows_that_count(batch, texts, labels)
             further = {flag: _picked(batch.cells(name), rows) for flag, name in wanted.items()}
             if numbered:
                 further |= {"file": [batch.file] * len(rows), "line": _picked(batch.numbers, rows)}
-            counts.update([None] * len(rows) if score else labels)
             if rows:
-                yield Labelled(texts, labels, columns, further)
-        if not counts:
+                yield Labelled(_picked(texts, rows), _picked(labels, rows), columns, further)
+        if not sieve.labelled:
             raise InputError(f"{table.name}: no row that counts has a value in {columns.label!r}")
-        if empty >= counts.total() * (1 if told.text else 0.5):
-            problem = f"has no text in {' + '.join(map(repr, paths))} in {empty:,} rows"
-            raise chooser.unsettled(f"{problem} of {counts.total():,}", "--text")
-        oddities.warn()
-        if classes and not score and not separator:
-            matcher = LabelMatcher(classes)
-            unknown = {n: c for n, c in counts.items() if matcher.position(n) is None}
-            refuse_joined(Counter(unknown), classes)
+        if sieve.empty == sieve.labelled or (sieve.empty > sieve.labelled / 2 and not told.text):
+            problem = f"has no text in {' + '.join(map(repr, paths))} in {sieve.empty:,} rows"
+            raise chooser.unsettled(f"{problem} of {sieve.labelled:,}", "--text")
+        sieve.oddities.warn()
+        if isinstance(reader, LabelReader):
+            reader.finish()
 
 
 def _labelled_tables(
@@ -205,16 +197,28 @@ def _sample_of(head: deque[Batch], table: Table) -> list[dict[str, Any]]:
     return [*filter(None, chain.from_iterable(parts))] or table.head
 
 
-def _rows_that_count(
-    batch: Batch, labels: list[Any], voids: dict[str, set[str]], oddities: Oddities
-) -> list[int]:
-    why = {row: "rows without a label" for row, own in enumerate(labels) if own is None}
-    for name, void in voids.items():
-        marks = enumerate(str(cell).strip().lower() for cell in batch.cells(name))
-        why |= {row: f"rows with {name} = {mark}" for row, mark in marks if mark in void}
-    for row in sorted(why):
-        oddities.note(f"{why[row]} were skipped", batch.where(row))
-    return [row for row in range(len(batch)) if row not in why]
+class _Sieve:
+    """A score without a text is likely a spreadsheet's total, and would bend the scale."""
+
+    def __init__(self, voids: dict[str, set[str]], needs_text: bool) -> None:
+        self._voids, self._needs_text = voids, needs_text
+        self.oddities, self.labelled, self.empty = Oddities(), 0, 0
+
+    def rows_that_count(self, batch: Batch, texts: list[str], labels: list[Any]) -> list[int]:
+        why = {row: "without a label" for row, own in enumerate(labels) if own is None}
+        for name, void in self._voids.items():
+            marks = enumerate(str(cell).strip().lower() for cell in batch.cells(name))
+            why |= {row: f"with {name} = {mark}" for row, mark in marks if mark in void}
+        empty = [row for row, text in enumerate(texts) if not (text.strip() or row in why)]
+        self.labelled, self.empty = self.labelled + len(batch) - len(why), self.empty + len(empty)
+        for row in empty:
+            if self._needs_text:
+                why[row] = "without a text"
+            else:
+                self.oddities.note("rows have no text, and were kept", batch.where(row))
+        for row in sorted(why):
+            self.oddities.note(f"rows {why[row]} were skipped", batch.where(row))
+        return [row for row in range(len(batch)) if row not in why]
 
 
 def _picked(values: Sequence[Any], rows: list[int]) -> list[Any]:

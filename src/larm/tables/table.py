@@ -100,15 +100,21 @@ class Table:
     @cached_property
     def head(self) -> list["Record"]:
         """The first rows. `batches` still starts with them."""
-        first = self.source.take_head(self.batches)
-        self.batches = chain(first, self.batches)
-        parts = (batch.take(range(min(len(batch), HEAD_ROWS))).records for batch in first)
+        parts = (batch.take(range(min(len(batch), HEAD_ROWS))).records for batch in self._first)
         return [*islice(filter(None, chain.from_iterable(parts)), HEAD_ROWS)]
 
     @cached_property
     def columns(self) -> list[str]:
         """Later rows of JSON may have more."""
-        return self.declared or names_in(self.head, self.name) or ["text"]
+        if self.declared:
+            return self.declared
+        return names_in([r for batch in self._first for r in batch.records], self.name) or ["text"]
+
+    @cached_property
+    def _first(self) -> list["Batch"]:
+        first = self.source.take_head(self.batches)
+        self.batches = chain(first, self.batches)
+        return first
 
 
 class Oddities:
