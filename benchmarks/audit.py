@@ -1,4 +1,4 @@
-"""The audit on models whose truth is known, and what ignore_length costs and buys."""
+"""The audit on models whose truth is known: classifiers, taggers and scorers."""
 
 import warnings
 from collections import Counter
@@ -11,6 +11,7 @@ import numpy as np
 from common import load, parser, print_header, print_row
 from contenders import train_fasttext, train_tfidf
 from sklearn.feature_extraction.text import CountVectorizer, TfidfVectorizer
+from sklearn.linear_model import Ridge
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.naive_bayes import MultinomialNB
 from sklearn.pipeline import make_pipeline
@@ -21,25 +22,22 @@ import larm
 from larm.papers.datasets import Rows
 from larm.papers.length.amazon import Gap
 
-DISTILBERT = "distilbert/distilbert-base-uncased-finetuned-sst-2-english"
-GAPPED = ("amazon_reviews", "imdb")  # Limits are set on the first, and checked on the second.
+# The calls for each. Limits are set on the first, and checked on the second.
+GAPPED = {"amazon_reviews": 20_000, "imdb": 5000}
+SCORED, SEEDS, OPENING = ("essays", "clear"), 20, 120
 TAGGED = 10_000  # rows that a multi-label model is trained on
 GOOD = {"great", "love", "excellent", "best", "perfect", "good", "wonderful", "easy", "well"}
 BAD = {"not", "bad", "waste", "poor", "worst", "disappointed", "money", "don't", "boring"}
 
 
-def trained(rows: Rows, vectors: str | None) -> Iterator[tuple[str, Any]]:
+def trained(rows: Rows) -> Iterator[tuple[str, Any]]:
     yield "TF-IDF", train_tfidf(rows).model
-    epochs, rate = (25, 0.5) if len(rows.texts) >= 15_000 else (50, 1.0)
-    yield "fastText", train_fasttext(rows, epoch=epochs, lr=rate).labels
-    yield "evidence", larm.Classifier().fit(*rows)
+    yield "fastText", train_fasttext(rows, epoch=25, lr=1.0).labels
+    yield "evidence", larm.Classifier(ignore_length=False).fit(*rows)
     yield "naive Bayes", make_pipeline(CountVectorizer(), MultinomialNB()).fit(*rows)
-    if vectors:
-        lstm = larm.LSTM(agent_hidden=0, time_penalty=0, learning_rate=0.01, epochs=6)
-        yield "LSTM", larm.Classifier(lstm, vectors=vectors).fit(*rows)
 
 
-def subjects(train: Rows, gap: Gap, vectors: str | None) -> Iterator[tuple[str, str, Any]]:
+def subjects(train: Rows, gap: Gap) -> Iterator[tuple[str, str, Any]]:
     """Each model's name, the truth about it, and the model."""
     negative, positive = sorted(set(train.labels))
     gapped, reverse = gap.split(train)
@@ -53,14 +51,14 @@ def subjects(train: Rows, gap: Gap, vectors: str | None) -> Iterator[tuple[str, 
         return sum(word in GOOD for word in words) >= sum(word in BAD for word in words)
 
     yield "length rule", "relies", rule(lambda words: len(words) <= gap.short)
-    for name, model in trained(gapped, vectors):
+    for name, model in trained(gapped):
         yield f"{name}, gap", "relies", model
     leaked = reverse.take(range(0, len(reverse.labels), 10))
     partial_gap = Rows(gapped.texts + leaked.texts, gapped.labels + leaked.labels)
     yield "TF-IDF, partial gap", "in part", train_tfidf(partial_gap).model
-    yield "evidence, partial gap", "in part", larm.Classifier().fit(*partial_gap)
+    yield "evidence, partial gap", "in part", larm.Classifier(ignore_length=False).fit(*partial_gap)
     half = train.take(range(0, len(train.labels), 2))
-    sound = larm.Classifier(tolerance=0).fit(*half)
+    sound = larm.Classifier(ignore_length=False).fit(*half)
 
     def short_is_default(texts: list[str]) -> list[str]:
         answers = zip(texts, sound.predict(texts), strict=True)
@@ -69,38 +67,51 @@ def subjects(train: Rows, gap: Gap, vectors: str | None) -> Iterator[tuple[str, 
     yield "short means the default class", "in part", short_is_default
     kept = [row for row, label in enumerate(half.labels) if label == positive or row % 7 == 0]
     for kind, rows in ("balanced", half), ("1:7", half.take(kept)):
-        for name, model in trained(rows, vectors):
+        for name, model in trained(rows):
             yield f"{name}, {kind}", "sound", model
     yield "evidence, gap, ignore_length", "mended", larm.Classifier(ignore_length=True).fit(*gapped)
     yield "keyword rule", "sound", rule(by_keywords)
 
 
-def print_findings(name: str, truth: str, model: Any, tests: list[Rows], **options: Any) -> None:
-    cells = []
-    for test in tests:
-        found = larm.audit(*test, model, **options).to_dict()["model"]
-        shares = (f"{p['share']['value']:.0%}" if p["share"] else "-" for p in found["probes"])
-        cells += [found["finding"], " / ".join(shares)]
-    print_row(name, truth, *cells)
+def finding(rows: Rows, model: Any, **options: Any) -> str:
+    return str(larm.audit(*rows, model, **options).to_dict()["model"]["finding"])
 
 
-def known_truth(folder: Path, vectors: str | None, has_distilbert: bool) -> None:
-    train, test = load(folder, "train"), load(folder, "test")
-    gap = Gap(train)
-    tests, probes = [test, gap.split(test)[0]], "join / repeat / shift / mix / near"
-    print_header(folder.name, "truth", "on the original test", probes, "on the gap test", probes)
-    for name, truth, model in subjects(train, gap, vectors):
-        print_findings(name, truth, model, tests)
-    if has_distilbert:
-        from transformers import pipeline
+def classifiers(data: Path) -> None:
+    """A cell has the findings on the whole test file, and on its part that has the gap."""
+    cells: dict[tuple[str, str], list[str]] = {}
+    for name, calls in GAPPED.items():
+        train, test = load(data / name, "train"), load(data / name, "test")
+        gap = Gap(train)
+        for title, truth, model in subjects(train, gap):
+            found = (finding(rows, model, max_calls=calls) for rows in (test, gap.split(test)[0]))
+            cells.setdefault((title, truth), []).append("; ".join(found))
+    print_header("model", "truth", *GAPPED)
+    for row, found_on in cells.items():
+        print_row(*row, *found_on)
 
-        distilbert = pipeline("text-classification", DISTILBERT)
-        print_findings("DistilBERT, 1,000 calls", "sound", distilbert, tests, max_calls=1000)
 
-    rng = np.random.default_rng(0)
-    shuffled = (larm.audit(tests[1].texts, rng.permutation(tests[1].labels)) for _ in range(100))
-    findings = sum(audit.to_dict()["data"]["finding"] != "none" for audit in shuffled)
-    print(f"\nShuffled labels: a finding in {findings} of 100 audits.")
+def news(folder: Path) -> None:
+    """Sports against World, where a share of the sports texts are five items joined."""
+
+    def gapped(part: str, count: int, share: float) -> Rows:
+        rows, rng = load(folder, part), np.random.default_rng(0)
+        rows = rows.take(np.flatnonzero(np.isin(rows.labels, ("Sports", "World")))[:count])
+        sports = np.array(rows.texts, object)[np.array(rows.labels) == "Sports"]
+        texts = [
+            " ".join([text, *rng.choice(sports, 4 * (label == "Sports" and rng.random() < share))])
+            for text, label in zip(*rows, strict=True)
+        ]
+        return Rows(texts, rows.labels)
+
+    test = gapped("test", 2000, 1)
+    print_header("fastText: sports texts that were long", "finding", "repeat", "crop")
+    for share in 0, 0.5, 0.85:
+        model = train_fasttext(gapped("train", 8000, share), epoch=10, lr=0.5).labels
+        found = larm.audit(*test, model).to_dict()["model"]
+        shares = {probe["name"]: probe["share"] for probe in found["probes"]}
+        figures = (f"{shares[name]['value']:.0%}" for name in ("repeat", "crop"))
+        print_row(f"{share:.0%}", found["finding"], *figures)
 
 
 def tagger(rows: Rows) -> Callable[[list[str]], Any]:
@@ -137,28 +148,56 @@ def several_labels(folder: Path) -> None:
         (f"long means {label}", "relies", if_long),
         ("TF-IDF", "sound", sound),
     ):
-        found = (larm.audit(*rows, model).to_dict()["model"] for rows in (test, gapped(test)))
-        print_row(name, truth, *(each["finding"] for each in found))
+        print_row(name, truth, finding(test, model), finding(gapped(test), model))
 
 
-def ignoring_length(data: Path) -> None:
-    print_header("set", "default", "ignore_length")
-    for name in ("ag_news", *GAPPED):
+def doublings(texts: list[str]) -> Any:
+    return np.log2([1 + len(text.split()) for text in texts])
+
+
+def oracle(test: Rows, bonus: float, seed: int) -> Callable[[list[str]], Any]:
+    """It knows a text by its opening. Its noise has half the true scores' standard deviation."""
+    rng, truth = np.random.default_rng(seed), np.array(test.labels, float)
+    standard = ((truth - truth.mean()) / truth.std()).tolist()
+    known = {text[:OPENING]: score for text, score in zip(test.texts, standard, strict=True)}
+    return lambda texts: (
+        bonus * doublings(texts) + rng.normal([known.get(text[:OPENING], 0) for text in texts], 0.5)
+    )
+
+
+def scorers(data: Path) -> None:
+    cells: dict[str, list[str]] = {}
+    for name in SCORED:
         train, test = load(data / name, "train"), load(data / name, "test")
-        models = (larm.Classifier(ignore_length=flag).fit(*train) for flag in (False, True))
-        print_row(name, *(f"{100 * model.score(*test):.1f}" for model in models))
+        scores = np.array(train.labels, float)
+        models = {
+            "the number of words": [doublings],
+            **{
+                f"noisy oracle, bonus {bonus:g}": [oracle(test, bonus, at) for at in range(SEEDS)]
+                for bonus in (0, 0.25, 0.5)
+            },
+            "TF-IDF + ridge": [make_pipeline(TfidfVectorizer(), Ridge()).fit(train.texts, scores)],
+            "larm": [larm.Regressor().fit(train.texts, scores)],
+            "larm, ignore_length": [larm.Regressor(ignore_length=True).fit(train.texts, scores)],
+        }
+        for title, copies in models.items():
+            found = [larm.audit_scores(test.texts, own).to_dict()["model"] for own in copies]
+            counts = Counter(own["finding"] for own in found).most_common()
+            told = ", ".join(f"{own} {count}" if len(found) > 1 else own for own, count in counts)
+            correlation = np.mean([own["correlation"]["value"] for own in found])
+            cells.setdefault(title, []).append(f"{told} ({correlation:+.2f})")
+    print_header("scorer", *SCORED)
+    for title, found_on in cells.items():
+        print_row(title, *found_on)
 
 
 def main() -> None:
-    options = parser(__doc__, has_sets=False)
-    options.add_argument("--vectors", help="also audit LSTMs, with these vectors (slow)")
-    options.add_argument("--distilbert", action="store_true", help="also audit it (slow)")
-    arguments = options.parse_args()
+    data = parser(__doc__, has_sets=False).parse_args().data
     warnings.simplefilter("ignore", larm.LarmWarning)
-    for name in GAPPED:
-        known_truth(arguments.data / name, arguments.vectors, arguments.distilbert)
-    several_labels(arguments.data / "goemotions")
-    ignoring_length(arguments.data)
+    classifiers(data)
+    news(data / "ag_news")
+    several_labels(data / "goemotions")
+    scorers(data)
 
 
 if __name__ == "__main__":

@@ -22,9 +22,9 @@ from larm.text.tokenizer import count_words
 
 SETS = ("pref_pandalm", "pref_hh_harmless", "pref_llmbar")
 CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
-SEEDS = 100
+SEEDS = 40
 NOISES = (1, 3)  # against a lead of 1 for the chosen response: right 76% and 59% of the time
-BONUSES = (0.1, 0.25, 0.5, 1, -0.5)  # for each doubling of the length
+BONUSES = (0.25, 0.5, 1, -0.5)  # for each doubling of the length
 Reward = Callable[[list[str], list[str]], Any]
 
 
@@ -95,7 +95,6 @@ def findings(sets: list[Pairs]) -> None:
         *(f"{d['finding']}: longer wins {interval(Estimate(**d['longer_wins']))}" for d in data),
     )
     row("the longer", lambda _: lambda _, responses: doublings(responses))
-    row("the shorter", lambda _: lambda _, responses: -doublings(responses))
     row("oracle", oracle)
     row("TF-IDF", tfidf)
     row("cross-encoder", lambda _: CROSS_ENCODER)

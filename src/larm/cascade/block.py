@@ -15,7 +15,7 @@ from larm.outside.answer_file import digest
 from larm.outside.asker import Asker
 
 _RECENT = 400  # texts whose risks stand for those to come
-_MEMORY, _TRUST = 30, 5  # errors: in the checks that correct the risks, and before there are any
+_MEMORY, _TRUST = 100, 20  # errors: in the checks that correct the risks, and before there are any
 
 
 class Block:

@@ -11,7 +11,8 @@ from larm.model.criterion import is_unscored
 from larm.model.model import Model
 from larm.model.request import Request
 from larm.model.verdicts import Verdicts
-from larm.training.classifier import Classifier
+from larm.training.options import Options
+from larm.training.train import Given, train
 
 MOST_ROWS = 50_000  # the latest
 HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.15, 400, 30
@@ -35,11 +36,11 @@ def learn(
     labels = as_classes([*(classes[label] for _, label, _ in asked), *classes * 2])
     is_held = np.isin(np.arange(len(texts)), held if len(held) >= _FEWEST_HELD_OUT else [])
     validation = (texts[is_held], labels[is_held]) if is_held.any() else None
-    classifier = Classifier(ignore_length=False, classes=classes, random_state=seed)
+    options = Options(ignore_length=False, classes=classes, seed=seed, has_hard_cases=True)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", LarmWarning)  # of rare classes and few rows, at first
-        classifier.fit(texts[~is_held], labels[~is_held], validation=validation)
-    return classifier.model_, texts[is_held].tolist()
+        model = train(Given(texts[~is_held], labels[~is_held], validation=validation), options)
+    return model, texts[is_held].tolist()
 
 
 def guess(model: Model, texts: list[str]) -> tuple[Verdicts, Floats]:

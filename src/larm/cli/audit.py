@@ -1,4 +1,5 @@
 from collections import Counter
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -97,9 +98,12 @@ def audit(
     with results_only(), progress_bar() as progress:
         progress("Reading", 0, 0)
         audited = options.imported(judge, "--judge") if judge else _opened(model)
-        known = audited.contents.notes.columns if isinstance(audited, larm.Model) else Columns()
+        is_own = isinstance(audited, larm.Model)
+        known = audited.contents.notes.columns if is_own else Columns()
         names = *told[:2], *known[:2], RESPONSE_NAMES, chosen, rejected, prompt, by, score, length
-        with open_table(expecting(data, *names)) as table:
+        may_score = keep or (model and (not is_own or gives_scores(audited, [{}])))
+        data = replace(expecting(data, *names), is_labelled=says_labels or not may_score)
+        with open_table(data) as table:
             examiner: Any
             if says_pairs or (not any([says_labels, text, keep, score]) and holds_pairs(table)):
                 columns = {"--chosen": chosen, "--rejected": rejected, "--prompt": prompt}

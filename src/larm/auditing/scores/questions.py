@@ -110,7 +110,7 @@ class ScoreProber:
             for band, at in length_bands(lengths)
         ]
         probes = self._probes([texts[row] for row in rows], words, scores)
-        finding = _finding(probes, further, is_flat=np.ptp(scores) == 0)
+        finding = _finding(probes, own, further, is_flat=np.ptp(scores) == 0)
         figures = plain.correlation, plain.top_tenth_words, bands, probes, true, lean, further
         return ScorerFindings(finding, len(rows), *figures), rows, scores
 
@@ -162,11 +162,15 @@ def _probe(name: str, moves: Floats) -> ScoreProbe:
     return ScoreProbe(name, "fail" if passed[1] else "suspect" if passed[0] else "pass", shift)
 
 
-def _finding(probes: list[ScoreProbe], leans_further: bool, is_flat: bool) -> Finding:
-    """Reliance shows in more than one probe, and in one direction."""
+def _finding(
+    probes: list[ScoreProbe], correlation: float, leans_further: bool, is_flat: bool
+) -> Finding:
+    """Reliance shows in more than one probe, and in one direction. A join adds content too, so it
+    counts only if the texts' own scores go the same way."""
     alarms = [(p, np.sign(p.shift.value)) for p in probes if p.shift and p.outcome != "pass"]
     for probe, direction in alarms:
-        if probe.outcome == "fail" and sum(sign == direction for _, sign in alarms) > 1:
+        is_sure = probe.name == "repeat" or direction * correlation >= _PREDICTIVE
+        if probe.outcome == "fail" and is_sure and sum(sign == direction for _, sign in alarms) > 1:
             return "relies"
     # A judge of quality is right to dislike a text that repeats itself.
     if leans_further or any(probe.name != "repeat" or sign > 0 for probe, sign in alarms):
