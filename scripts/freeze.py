@@ -113,7 +113,8 @@ def freeze_model(model: larm.Model, stem: Path, samples: list[str]) -> None:
         early = model.stream()
         assert early.feed(samples[-1][:9]) is None
         stem.with_suffix(".early-stream").write_bytes(early.to_bytes())
-        assert (stopped := early.feed(samples[-1][9:])) is not None
+        stopped = early.feed(samples[-1][9:])
+        assert stopped is not None
         expected["early_stream"] = {"rest": samples[-1][9:], "verdict": asdict(stopped)}
         expected["verdicts_at_precision_0.9"] = [
             *map(asdict, model.classify(samples, precision=0.9))

@@ -86,7 +86,9 @@ class LabelTest:
     def precision_curve(self) -> list[tuple[float, ...]]:
         """Points (precision asked, share answered, precision reached), while any is answered."""
         found = {precision: self.abstaining(precision) for precision in _PRECISIONS}
-        return [(p, *own.values()) for p, own in found.items() if own["share_answered"]]
+        # Of those that answer the same texts, the highest says the most.
+        points = {own["share_answered"]: (p, *own.values()) for p, own in found.items()}
+        return [point for answered, point in points.items() if answered]
 
     def trade_off(self) -> dict[float, list[tuple[float, float]]]:
         """For each tolerance, (share read, main measure): stopping, and a cut as long."""

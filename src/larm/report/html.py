@@ -25,7 +25,7 @@ def save_html(report: Report, path: PathLike) -> None:
     templates = Environment(
         loader=PackageLoader("larm.report", "."), autoescape=True, finalize=_shown
     )
-    page = templates.get_template("report.html").render(report=report, as_image=_as_image)
+    page = templates.get_template("report.html").render(report=report, as_images=_as_images)
     with atomic_write(path) as file:
         file.write(page.encode())
 
@@ -34,10 +34,18 @@ def _shown(value: object) -> object:
     return value if hasattr(value, "__html__") else plain(value)  # A macro's result is safe.
 
 
-def _as_image(plot: Plot) -> str:
+def _as_images(plot: Plot) -> list[str]:
+    """For a wide screen, and for a phone, where that one's text would be too small."""
+    images = []
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
-        figure, drawing = Figure(figsize=(9, 3.4), layout="constrained"), io.BytesIO()
+        warnings.filterwarnings("ignore", "constrained_layout not applied")  # long class names
+        figure = Figure(figsize=(9, 3.4), layout="constrained")
         plot.draw(figure)
-        figure.savefig(drawing, format="svg", metadata={"Date": None})
-    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+        for inches in 9, 5.2:
+            figure.set_figwidth(inches)
+            figure.savefig(drawing := io.BytesIO(), format="svg", metadata={"Date": None})
+            images.append(
+                f"data:image/svg+xml;base64,{base64.b64encode(drawing.getvalue()).decode()}"
+            )
+    return images
