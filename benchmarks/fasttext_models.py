@@ -60,10 +60,10 @@ def turbo_seconds(model: Path, texts: list[str], rounds: int) -> list[float]:
     python = BUILD / "turbo" / "bin" / "python"
     if not python.exists():
         venv.create(draft := BUILD / "turbo-draft", clear=True, with_pip=True)
-        install = [draft / "bin" / "python", "-m", "pip", "install", "--quiet", "fasttext-turbo"]
+        install = [f"{draft}/bin/python", "-m", "pip", "install", "--quiet", "fasttext-turbo"]
         subprocess.run(install, check=True, stdout=sys.stderr)
         draft.rename(BUILD / "turbo")
-    command = [python, "-c", _TURBO, model, str(rounds)]
+    command = [str(python), "-c", _TURBO, str(model), str(rounds)]
     times = json.loads(subprocess.check_output(command, input=json.dumps(texts).encode()))
     return list(np.median(times, axis=0))
 

@@ -66,7 +66,7 @@ def other_models(texts: list[str], labels: list[str]) -> Iterator[tuple[str, lar
 
 def freeze_scores(texts: list[str], stem: Path, pickles: Path, samples: list[str]) -> None:
     urgency = [min(text.count("down") + text.count("crash"), 5) for text in texts]
-    regressor = larm.Regressor(READERS["evidence"]).fit(texts, urgency)
+    regressor = larm.Regressor(larm.Evidence(max_size="20kB")).fit(texts, urgency)
     regressor.save(stem.with_suffix(".larm"))
     (pickles / "scores-regressor.pickle").write_bytes(pickle.dumps(regressor))
     scores = regressor.predict(samples).tolist()

@@ -24,7 +24,6 @@ from larm.engine.loop import (
     BEST_SCORE,
     CHOICE,
     EVIDENCE,
-    NO_TRACE,
     SURENESS,
     WORDS_READ,
     Readings,
@@ -147,7 +146,7 @@ class _Sample:
             for runner, rows in self._parts
         ]
         readings = [
-            runner.read(self._texts[rows], rule, thread_count(None), NO_TRACE, **wanted)
+            runner.read(self._texts[rows], rule, thread_count(None), None, **wanted)
             for runner, rows in parts
         ]
         joined = Readings(*map(np.concatenate, zip(*readings, strict=True)))

@@ -86,15 +86,12 @@ def new_trace(entries: Ints, width: int) -> Trace:
     return Trace(starts, np.zeros(size, "i4"), np.zeros(size, "f4"), np.zeros((size, width), "i4"))
 
 
-NO_TRACE = new_trace(np.empty(0, np.int64), 1)
-
-
 class Job(NamedTuple):
     spans: Ints
     pace: Pace
     rule: Rule
     readings: Readings
-    trace: Trace
+    trace: Trace | None
     cursors: Array  # (lanes,)
     counts: Ints  # (lanes,): words scanned and not yet absorbed
     scores: Floats  # scratch, like the next two
@@ -105,7 +102,7 @@ class Job(NamedTuple):
 
 
 def new_job(
-    spans: Ints, pace: Pace, rule: Rule, readings: Readings, trace: Trace, lanes: int
+    spans: Ints, pace: Pace, rule: Rule, readings: Readings, trace: Trace | None, lanes: int
 ) -> Job:
     cursors, counts, classes = np.zeros(lanes, CURSOR), np.empty(lanes, np.int64), len(rule.marked)
     scratch = np.empty(classes, np.float32), np.empty(classes), np.empty(LARGEST_ANSWER, np.int32)
@@ -161,7 +158,7 @@ def _next_question(pace: Pace, words_read: int) -> int:
 
 @helper
 def _schedule(job: Job, cursor: Any) -> None:
-    is_asked = job.rule.may_stop or len(job.trace.words) > 0
+    is_asked = job.rule.may_stop or job.trace is not None
     due = _next_question(job.pace, cursor.words_read) if is_asked else NO_LIMIT
     cursor.due = min(due, job.rule.most_words)
 
@@ -195,15 +192,14 @@ def _advance(cursor: Any, scanned: Scanned) -> int:
 @helper
 def _decide(job: Job, cursor: Any, guess: Guess) -> bool:
     """If the lane is done with its text, record the result and free the lane."""
-    rule, is_traced = job.rule, len(job.trace.words) > 0
+    rule, is_traced = job.rule, job.trace is not None
     reason = PENDING if cursor.phase == _WAITING else END
     if cursor.phase == _ASKING or is_traced:
         share_left = 1 - cursor.at / max(job.spans[cursor.row, 1], 1) if job.is_final else 1.0
         stop_score = np.float32(
             consider(rule, guess, job.scores, share_left, job.probabilities, job.answer)
         )
-        if is_traced:
-            _trace(job, cursor, stop_score)
+        _trace(job.trace, job.answer, cursor, stop_score)
         if cursor.phase == _ASKING:
             threshold = rule.thresholds[min(max(job.answer[0], 0), len(rule.thresholds) - 1)]
             is_sure = stop_score > threshold and stop_score > threshold * _caution(job, cursor)
@@ -236,15 +232,17 @@ def _caution(job: Job, cursor: Any) -> float:
 
 
 @helper
-def _trace(job: Job, cursor: Any, stop_score: np.float32) -> None:
+def _trace(trace: Trace | None, answer: Ints, cursor: Any, stop_score: np.float32) -> None:
     """The end fills all of a text's entries that are left."""
-    trace, is_end = job.trace, cursor.phase != _ASKING
+    if trace is None:
+        return
+    is_end = cursor.phase != _ASKING
     first, end = trace.starts[cursor.row] + cursor.questions, trace.starts[cursor.row + 1]
     for entry in range(first, end if is_end else min(first + 1, end)):
         trace.words[entry] = cursor.words_read
         trace.stop_scores[entry] = 0 if is_end else stop_score
         for at in range(trace.answers.shape[1]):
-            trace.answers[entry, at] = job.answer[at]
+            trace.answers[entry, at] = answer[at]
     cursor.questions += 1
 
 

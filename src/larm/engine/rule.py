@@ -27,22 +27,28 @@ class Guess(NamedTuple):
     evidence: np.float32  # how much it has found. The scores' noise falls with its root
 
 
+class Cut(NamedTuple):
+    """What the probabilities are compared with, by a decision that is not the best class."""
+
+    cutoff: float = -1.0  # the probability that puts a label in the set, or keeps a text; or -1
+    may_be_empty: bool = False  # a label set
+    label_cutoff: float = np.inf  # without a cutoff, a text is also kept for a label this likely
+    values: Floats = _NO_VALUES  # (classes,): a text is kept if their expected value is in range
+    lowest: float = -np.inf
+    highest: float = np.inf
+
+
 class Rule(NamedTuple):
     """A decision at one tolerance."""
 
     kind: int
     link: Link
     marked: Bools  # (classes,): those that are watched, or kept
-    cutoff: float  # the probability that puts a label in the set, or keeps a text; -1 for none
-    may_be_empty: bool  # a label set
     default_class: int  # the answer without evidence
     thresholds: Floats = _NEVER  # of the stop score: one for each answer, or one for all
     may_stop: bool = False
-    label_cutoff: float = np.inf  # without a cutoff, a text is also kept for a label this likely
+    cut: Cut | None = None
     guard: LengthGuard = LengthGuard()
-    values: Floats = _NO_VALUES  # (classes,): a text is kept if their expected value is in range
-    lowest: float = -np.inf
-    highest: float = np.inf
     most_words: int = NO_LIMIT  # a fixed cut, to compare with
     least_sureness: float = -np.inf  # below it, the answer is withheld
     # A text that fits no class may still favour one, but its best score is low.
@@ -92,14 +98,36 @@ def consider(
     rule: Rule, guess: Guess, scores: Floats, share_left: float, scratch: Floats, answer: Ints
 ) -> float:
     """Fill in the answer that stopping now would give, and return the stop score."""
-    if rule.kind == LABEL_SET:
-        return _consider_label_set(rule, guess, scores, answer)
-    if rule.kind == KEEP:
-        return _consider_keeping(rule, guess, scores, share_left, scratch, answer)
-    if rule.kind == BETWEEN:
-        return _consider_range(rule, guess, scores, share_left, scratch, answer)
+    if rule.kind not in (BEST_CLASS, ALARMS):
+        return _consider_cut(rule.cut, rule, guess, scores, share_left, scratch, answer)
     answer[0] = guess.choice if guess.evidence > 0 else rule.default_class
     return float(guess.stop_score) if guess.evidence > 0 else 0.0
+
+
+@helper
+def _consider_cut(
+    cut: Cut | None,
+    rule: Rule,
+    guess: Guess,
+    scores: Floats,
+    left: float,
+    out: Floats,
+    answer: Ints,
+) -> float:
+    if cut is None:
+        return 0.0
+    if rule.kind == LABEL_SET:
+        return _consider_label_set(cut, rule.link, guess, scores, answer)
+    if guess.evidence <= 0:
+        answer[0] = 0
+        return 0.0
+    to_probabilities(rule.link, scores, guess.choice, guess.evidence, out)
+    if rule.kind == KEEP:
+        lead = _lead_of_kept(cut, rule, guess, out, answer)
+    else:
+        lead = _lead_in_range(cut, out, answer)
+    # The less of a text is left, the less it can change.
+    return float(abs(lead) * np.sqrt(guess.evidence / max(left, 0.01)))
 
 
 @helper
@@ -110,7 +138,7 @@ def conclude(
     choice, sureness = guess.choice, -1e30
     if guess.evidence > 0:
         to_probabilities(rule.link, scores, choice, guess.evidence, probabilities)
-        if rule.kind == LABEL_SET or rule.label_cutoff < 1:
+        if not rule.link.is_exclusive:  # Each label has an offset of its own.
             for label in range(len(scores)):
                 choice = label if probabilities[label] > probabilities[choice] else choice
         if rule.least_sureness > -np.inf:
@@ -132,11 +160,11 @@ def conclude(
 
 
 @helper
-def _consider_label_set(rule: Rule, guess: Guess, scores: Floats, answer: Ints) -> float:
+def _consider_label_set(cut: Cut, link: Link, guess: Guess, scores: Floats, answer: Ints) -> float:
     """The set is safe when no label is near the cutoff. A set too large to record is not."""
-    link, has_evidence = rule.link, guess.evidence > 0
+    has_evidence = guess.evidence > 0
     sharpness = sharpness_of(link, guess.evidence) if has_evidence else 1.0
-    cutoff = np.log(rule.cutoff / (1 - rule.cutoff))
+    cutoff = np.log(cut.cutoff / (1 - cut.cutoff))
     straightened = max(cutoff, link.bend.knee + (cutoff - link.bend.knee) / link.bend.damping)
     choice, best, second, margin, size = 0, -np.inf, -np.inf, np.inf, 0
     for label in range(len(scores)):
@@ -150,7 +178,7 @@ def _consider_label_set(rule: Rule, guess: Guess, scores: Floats, answer: Ints) 
         if lead >= 0:
             answer[min(size, len(answer) - 1)] = label
             size += 1
-    if second < 0 and not rule.may_be_empty:  # The best label stands even below the cutoff.
+    if second < 0 and not cut.may_be_empty:  # The best label stands even below the cutoff.
         answer[0], size, margin = choice, 1, min(-second, max(best, best - second))
     for at in range(size, len(answer)):
         answer[at] = NO_LABEL
@@ -158,45 +186,32 @@ def _consider_label_set(rule: Rule, guess: Guess, scores: Floats, answer: Ints) 
 
 
 @helper
-def _consider_keeping(
-    rule: Rule, guess: Guess, scores: Floats, share_left: float, probabilities: Floats, answer: Ints
-) -> float:
-    """The less of a text is left, the less it can change."""
-    if guess.evidence <= 0:
-        answer[0] = 0
-        return 0.0
-    to_probabilities(rule.link, scores, guess.choice, guess.evidence, probabilities)
+def _lead_of_kept(cut: Cut, rule: Rule, guess: Guess, probabilities: Floats, answer: Ints) -> float:
     kept = other = _TINY
-    for label in range(len(scores)):
+    for label in range(len(probabilities)):
         share = probabilities[label]
         if rule.marked[label]:
-            kept = kept + share if rule.cutoff >= 0 else max(kept, share)
+            kept = kept + share if cut.cutoff >= 0 else max(kept, share)
         else:
-            other = other + share if rule.cutoff >= 0 else max(other, share)
-    if rule.cutoff < 0 and rule.label_cutoff < 1:
-        needed = rule.label_cutoff if rule.may_be_empty else min(rule.label_cutoff, other)
+            other = other + share if cut.cutoff >= 0 else max(other, share)
+    if cut.cutoff < 0 and cut.label_cutoff < 1:
+        needed = cut.label_cutoff if cut.may_be_empty else min(cut.label_cutoff, other)
         odds = kept * (1 - needed) / (needed * (1 + 1e-12 - kept))
         answer[0], lead = kept >= needed, np.log(odds)
-    elif rule.cutoff < 0:
+    elif cut.cutoff < 0:
         answer[0], lead = rule.marked[guess.choice], np.log(kept / other)
     else:
         other = other if rule.link.is_exclusive else max(1 - kept, 1e-12)
-        needed = (rule.cutoff + _TINY) / (1 + 1e-12 - rule.cutoff)
-        answer[0], lead = kept >= rule.cutoff, np.log(kept / other) - np.log(needed)
-    return float(abs(lead) * np.sqrt(guess.evidence / max(share_left, 0.01)))
+        needed = (cut.cutoff + _TINY) / (1 + 1e-12 - cut.cutoff)
+        answer[0], lead = kept >= cut.cutoff, np.log(kept / other) - np.log(needed)
+    return float(lead)
 
 
 @helper
-def _consider_range(
-    rule: Rule, guess: Guess, scores: Floats, share_left: float, probabilities: Floats, answer: Ints
-) -> float:
-    if guess.evidence <= 0:
-        answer[0] = 0
-        return 0.0
-    to_probabilities(rule.link, scores, guess.choice, guess.evidence, probabilities)
+def _lead_in_range(cut: Cut, probabilities: Floats, answer: Ints) -> float:
     value = 0.0
-    for label in range(len(scores)):
-        value += probabilities[label] * rule.values[label]
-    lead = min(value - rule.lowest, rule.highest - value)
+    for label in range(len(probabilities)):
+        value += probabilities[label] * cut.values[label]
+    lead = min(value - cut.lowest, cut.highest - value)
     answer[0] = lead >= 0
-    return float(abs(lead) * np.sqrt(guess.evidence / max(share_left, 0.01)))
+    return float(lead)

@@ -6,7 +6,7 @@ import numpy as np
 
 from larm.arrays import Floats, Tensors, prefixed, take, under
 from larm.engine.decisions import BestClass
-from larm.engine.loop import NO_TRACE, Readings, Trace, new_job, new_readings
+from larm.engine.loop import Readings, Trace, new_job, new_readings
 from larm.engine.probabilities import new_link
 from larm.engine.protocol import Reader
 from larm.engine.rule import NO_LIMIT, Rule
@@ -47,7 +47,7 @@ class Runner:
         texts: Texts,
         rule: Rule,
         threads: int,
-        trace: Trace = NO_TRACE,
+        trace: Trace | None = None,
         probabilities: bool = False,
         scores: bool = False,
     ) -> Readings:
@@ -56,7 +56,7 @@ class Runner:
 
         def read_piece(piece: slice) -> None:
             out, spans = Readings._make(column[piece] for column in readings), texts.spans[piece]
-            piece_trace = trace._replace(starts=trace.starts[piece.start :])
+            piece_trace = trace and trace._replace(starts=trace.starts[piece.start :])
             job = new_job(spans, reader.pace, rule, out, piece_trace, min(lanes, len(spans)))
             try:
                 state = self._idle_states.pop()
@@ -91,20 +91,21 @@ class Lane:
         self._spans = np.empty((1, 3), np.int64)
         self.readings = new_readings(1, len(rule.marked), probabilities=True, scores=True)
         self.outcome, self.probabilities = self.readings.outcomes[0], self.readings.probabilities
-        self._job = new_job(self._spans, reader.pace, rule, self.readings, NO_TRACE, 1)
+        self._job = new_job(self._spans, reader.pace, rule, self.readings, None, 1)
         self._weights, self._packed_state = pack(reader.weights), pack(state)
-        self._jobs: dict[int, tuple[Rule, Any, Any]] = {}
+        self._jobs: dict[int, tuple[Any, ...]] = {}
         self.follow(rule)
         self._locate = unchecked(locate_strings, 0, self._spans)
-        self._loop = unchecked(reader.loop, self._weights, self._packed_state, self._final_job)
 
     def follow(self, rule: Rule) -> None:
         if id(rule) not in self._jobs:  # Each entry keeps its rule, and with it that id.
             if len(self._jobs) == _MOST_RULES:
                 self._jobs.clear()
             job = self._job._replace(rule=rule)
-            self._jobs[id(rule)] = rule, pack(job), pack(job._replace(is_final=False))
-        self.rule, self._final_job, self._open_job = self._jobs[id(rule)]
+            final, unfinished = pack(job), pack(job._replace(is_final=False))
+            loop = unchecked(self._reader.loop, self._weights, self._packed_state, final)
+            self._jobs[id(rule)] = rule, loop, final, unfinished
+        self.rule, self._loop, self._final_job, self._open_job = self._jobs[id(rule)]
 
     def read(self, text: str, is_final: bool) -> None:
         """Fill in `readings`. After a verdict, the next call starts another text."""

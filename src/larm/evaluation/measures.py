@@ -29,9 +29,3 @@ def new_test(
 
 def evaluate(model: Model, texts: Any, truth: Any, *options: Any, **named: Any) -> dict[str, Any]:
     return new_test(model, texts, truth, *options, **named).results
-
-
-def abstaining(model: Model, texts: Any, labels: Any, tolerance: float, precision: float) -> Any:
-    return LabelTest(model.contents, as_texts(texts), labels, tolerance, None, None).abstaining(
-        precision
-    )

@@ -35,7 +35,11 @@ def kernel_with_gil(function: Function) -> Function:
 
 
 def helper(function: Function) -> Function:
-    """Compile a function into each kernel that calls it."""
+    """Compile a function into each kernel that calls it.
+
+    A branch on whether an argument is None is settled before compiling. So what a model does not
+    need is None, and costs no time to compile.
+    """
     options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
     return cast(Function, numba.njit(function, pipeline_class=_ForLinking, **options, **_OPTIONS))
 

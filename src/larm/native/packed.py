@@ -60,7 +60,7 @@ def _add(value: Any, words: list[int], form: list[Hashable]) -> None:
     elif isinstance(value, float | np.floating):
         words += struct.unpack("Q", struct.pack("d", value))
     else:
-        words.append(int(value) % 2**64)
+        words.append(int(value or 0) % 2**64)
 
 
 def _words_in(kind: Any) -> int:
@@ -111,6 +111,8 @@ def _get_field(context: Any, builder: Any, packed: _PackedType, start: Any, name
     kind, offset = kinds[position], sum(map(_words_in, kinds[:position]))
     if isinstance(kind, types.BaseTuple):
         return builder.gep(start, [_WORD(offset)], inbounds=True)
+    if kind == types.none:
+        return context.get_dummy_value()
     first, *rest = _load(builder, start, range(offset, offset + _words_in(kind)))
     if isinstance(kind, types.Array):
         return _array(context, builder, kind, first, rest)

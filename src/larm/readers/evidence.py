@@ -8,7 +8,7 @@ A known word's row includes its character n-grams. An unknown word looks those u
 """
 
 from collections.abc import Callable
-from typing import ClassVar, NamedTuple
+from typing import ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -60,7 +60,7 @@ class Weights(NamedTuple):
     table: Ints  # flat
     bias: Floats  # (classes,)
     entries: Array  # none unless the levels are sparse
-    has_grams: bool
+    has_grams: Literal[True] | None
 
 
 class Tally(NamedTuple):
@@ -111,7 +111,7 @@ class EvidenceReader:
             rows.view(np.int8),
             take(tensors, "bias", np.float32, (classes,), within=(-1e5, 1e5)),
             aligned(entries),
-            "has_grams" in tensors,
+            "has_grams" in tensors or None,
         )
 
     @property
@@ -137,7 +137,7 @@ class EvidenceReader:
             word["units"][1 : 1 + len(units)] = units
 
     def new_tally(self, lanes: int) -> Tally:
-        room = _TURN * (2 + MOST_GRAMS * self.weights.has_grams)
+        room = _TURN * (2 + MOST_GRAMS * bool(self.weights.has_grams))
         return Tally(
             np.zeros(lanes, _TOTALS),
             np.zeros((lanes, padded(len(self.weights.bias))), np.float32),
@@ -277,7 +277,7 @@ def _scan(
     scanned = next_words(state.scanner, lane, text, at, wanted, is_final)
     if scanned.words:
         fetch(weights, state.tally, lane, state.scanner.words, scanned.words)
-    if weights.has_grams:
+    if weights.has_grams is not None:
         own = state.places[lane]
         own.address, own.length, own.width = text
         # A turn ends after the character that finished its last word, and may begin the next.
@@ -289,17 +289,19 @@ def _scan(
 @helper
 def _absorb(weights: Weights, state: State, counts: Ints) -> None:
     for lane in range(len(counts)):
-        is_spelt = weights.has_grams and (counts[lane] or state.places[lane].is_cut)
+        is_spelt = counts[lane] or state.places[lane].is_cut
         state.places[lane].keys = (
-            _spell_unknown(weights, state, lane, counts[lane]) if is_spelt else 2 * counts[lane]
+            _spell_unknown(weights.has_grams, weights, state, lane, counts[lane]) if is_spelt else 0
         )
     for lane in range(len(counts)):  # Meanwhile the n-grams' rows have arrived.
         absorb_lane(weights, state.tally, lane, state.places[lane].keys)
 
 
 @helper
-def _spell_unknown(weights: Weights, state: State, lane: int, count: int) -> int:
+def _spell_unknown(has_grams: object, weights: Weights, state: State, lane: int, count: int) -> int:
     """Put n-grams in the place of unknown words' keys. Returns the number of keys."""
+    if has_grams is None:
+        return 2 * count
     own, word, table = state.places[lane], state.spellings[lane], state.scanner.characters
     keys, slots, unknown = state.tally.keys[lane], state.tally.slots[lane], 0
     for index in range(count):

@@ -66,7 +66,7 @@ class Decision(ABC):
 
     def rule(self, link: Link) -> Rule:
         """It reads whole texts until it is given thresholds."""
-        return Rule(self.kind, link, marked((), link), -1.0, False, int(link.priors.argmax()))
+        return Rule(self.kind, link, marked((), link), int(link.priors.argmax()))
 
     def width(self, classes: int) -> int:
         """Of an answer in a trace."""

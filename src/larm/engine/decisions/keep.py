@@ -9,7 +9,7 @@ from larm.engine.decisions.best_class import BestClass
 from larm.engine.decisions.label_set import LabelSet
 from larm.engine.loop import Trace
 from larm.engine.probabilities import Link
-from larm.engine.rule import BETWEEN, KEEP, Rule
+from larm.engine.rule import BETWEEN, KEEP, Cut, Rule
 from larm.engine.thresholds import CLASS_TOLERANCES, allowed_losses, first_stops, rows_needed
 
 
@@ -52,11 +52,10 @@ class Keep(_KeepOrDrop):
     gives_sets = True
 
     def rule(self, link: Link) -> Rule:
-        cutoff = -1.0 if self.min_score is None else float(self.min_score)
-        rule = super().rule(link)._replace(marked=marked(self.kept, link), cutoff=cutoff)
-        if self.among is None:
-            return rule
-        return rule._replace(label_cutoff=self.among.cutoff, may_be_empty=self.among.may_be_empty)
+        cut = Cut(-1.0 if self.min_score is None else float(self.min_score))
+        if self.among:
+            cut = cut._replace(label_cutoff=self.among.cutoff, may_be_empty=self.among.may_be_empty)
+        return super().rule(link)._replace(marked=marked(self.kept, link), cut=cut)
 
     def label_set(self, classes: Array, choice: int, probabilities: Floats) -> tuple[Any, ...]:
         return (self.among or BestClass()).label_set(classes, choice, probabilities)
@@ -85,15 +84,12 @@ class Between(_KeepOrDrop):
     kind = BETWEEN
 
     def rule(self, link: Link) -> Rule:
-        return (
-            super()
-            .rule(link)
-            ._replace(
-                values=frozen(np.array(self.values, np.float64)),
-                lowest=-np.inf if self.min_score is None else float(self.min_score),
-                highest=np.inf if self.max_score is None else float(self.max_score),
-            )
+        cut = Cut(
+            values=frozen(np.array(self.values, np.float64)),
+            lowest=-np.inf if self.min_score is None else float(self.min_score),
+            highest=np.inf if self.max_score is None else float(self.max_score),
         )
+        return super().rule(link)._replace(cut=cut)
 
     def to_stored(self) -> dict[str, Any]:
         return {"values": self.values, "min_score": self.min_score, "max_score": self.max_score}

@@ -8,7 +8,7 @@ from larm.arrays import Array, Floats, Ints
 from larm.engine.decisions.base import Decision, Scored
 from larm.engine.loop import LARGEST_ANSWER, Trace
 from larm.engine.probabilities import Link, fit_sigmoids
-from larm.engine.rule import LABEL_SET, Rule
+from larm.engine.rule import LABEL_SET, Cut, Rule
 from larm.engine.thresholds import choose_thresholds
 from larm.labels import NO_LABEL
 
@@ -34,7 +34,7 @@ class LabelSet(Decision):
     }
 
     def rule(self, link: Link) -> Rule:
-        return super().rule(link)._replace(cutoff=self.cutoff, may_be_empty=self.may_be_empty)
+        return super().rule(link)._replace(cut=Cut(self.cutoff, bool(self.may_be_empty)))
 
     def width(self, classes: int) -> int:
         return min(classes, LARGEST_ANSWER)
