@@ -15,7 +15,7 @@ from larm.training.options import Options
 from larm.training.train import Given, train
 
 MOST_ROWS = 50_000  # the latest
-HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.15, 400, 30
+HELD_OUT_SHARE, _MOST_HELD_OUT, _FEWEST_HELD_OUT = 0.1, 300, 30
 _GROWTH, _FEWEST_NEW, _MOST_NEW = 0.15, 60, 1000  # answers between two trainings
 
 

@@ -7,7 +7,7 @@ from larm.cascade.ledger import Ledger
 
 # The lowest chance falls as the allowed errors grow, since the bound then needs fewer checks.
 _FLOOR, _EARLY_FLOOR, _LOWEST_FLOOR, _HIGHEST_FLOOR = 0.5, 8, 0.02, 0.6
-_RISE = 5  # how quickly the chance rises from there, as a text's risk nears the cut
+_RISE = 7  # how quickly the chance rises from there, as a text's risk nears the cut
 _RESERVE = 2  # seen errors that the credit should be able to bear
 _FASTEST = 2  # times the allowed rate: a long good run is no licence for a bad stretch
 _CUTS = np.geomspace(0.002, 2, 80)[:, None]
