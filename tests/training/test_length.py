@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 from helpers import Rows, with_a_length_gap, write_csv
+from scipy.stats import spearmanr
 
 import larm
 
@@ -59,6 +60,12 @@ def test_words_are_kept_where_a_model_does_not_rely_on_length(train):
     assert not ignores_length(fit(Rows(*map(list, zip(*passages, strict=True)))))
 
 
+def test_a_class_of_two_word_texts_does_not_ruin_the_others(openings, test):
+    junk = [" ".join(text.split()[50:52]) for text in test.texts * 2]
+    rows = Rows(openings.texts[:300] + junk, openings.labels[:300] + ["junk"] * len(junk))
+    assert fit(rows).score([text[:200] for text in test.texts], test.labels) > 0.8
+
+
 def test_texts_of_alike_lengths_give_the_plain_model(openings):
     default, plain = (fit(openings, ignore_length=own) for own in ("auto", False))
     assert default.model_.contents.to_bytes() == plain.model_.contents.to_bytes()
@@ -83,6 +90,31 @@ def test_one_label_among_several_is_freed_of_length(train, test):
     found = [np.mean(["sports" in own for own in each.predict(short)]) for each in (default, plain)]
     assert ignores_length(default)
     assert found[0] > found[1] + 0.1
+
+
+def test_validation_rows_with_the_same_gap_bring_no_shortcut_back(train, test, reverse):
+    gapped, held = (
+        with_a_length_gap(train.part(slice(600))),
+        with_a_length_gap(train.part(slice(600, None))),
+    )
+    checked = larm.Classifier(WORDS).fit(*gapped, validation=held)
+    assert checked.score(*reverse) > fit(gapped).score(*reverse) - 0.03
+    assert checked.model_.info()["held_out"]["accuracy_whole"] < checked.score(*held)
+
+
+def test_a_score_does_not_follow_length(train, test):
+    """Short texts against whole articles, which are then ranked."""
+    is_sport = np.array(train.labels) == "sports"
+    rows = Rows(
+        [t[:150] if own else t for t, own in zip(train.texts, is_sport, strict=True)], is_sport
+    )
+    texts = [text for text, label in zip(*test, strict=True) if label != "sports"]
+    leans = [
+        spearmanr(fit(rows, ignore_length=own).model_.scores(texts, True), [*map(len, texts)])[0]
+        for own in (False, "auto")
+    ]
+    assert leans[0] < -0.4
+    assert abs(leans[1]) < 0.2
 
 
 def test_a_watcher_keeps_its_texts_whole(train):

@@ -67,6 +67,8 @@ def _stated(counts: Counter[Label], given: Any) -> Cleaning:
             f"no row has the class {unused[0]!r}, and some have other labels, "
             f"{listed({repr(n): counts[n] for n in strangers})}: check classes (--classes)"
         )
+    if unused:
+        warn(f"no row has the class {unused[0]!r}, so the model will not learn it")
     found = [label for label in counts if cleaning.class_of[label] is not None]
     if not unused and str not in set(map(type, found)):  # A flag can give numbers only as strings.
         return Cleaning.stated(counts, LabelSets.of(found).classes)

@@ -16,7 +16,7 @@ from larm.training import watch
 from larm.training.classes import check_variety, settle_classes
 from larm.training.data import NO_TEXTS, Fit, TrainingSet
 from larm.training.evidence import trainer as evidence
-from larm.training.length import Remedy
+from larm.training.length.remedy import Remedy
 from larm.training.options import Options
 from larm.training.scores import as_scores, bands, scale_of
 from larm.training.validation import Validation
@@ -33,18 +33,15 @@ class TrainingRows:
         self.data, self.options = data, options  # The texts are whole.
         self.count = len(data.texts)
         self.class_counts = data.label_sets.counts
-        self.has_empty_sets = NO_LABEL in data.truth[:, 0]
-        self.classes = data.classes if data.scores is None else scale_of(data.scores)
+        self.classes = data.classes
+        self.decision: Decision = BestClass()
+        if data.scores is not None:
+            self.classes, self.decision = scale_of(data.scores), Score()
         if not len(data.corpus.words):
             raise InputError("every text is empty: check that these are the texts to train on")
         if data.label_sets.are_lists:
             options.require_evidence("takes one label for each text, not multi-label data")
-
-    @property
-    def decision(self) -> Decision:
-        if self.data.scores is not None:
-            return Score()
-        return LabelSet(self.has_empty_sets) if self.data.label_sets.are_lists else BestClass()
+            self.decision = LabelSet(may_be_empty=NO_LABEL in data.truth[:, 0])
 
     @property
     def trained_on(self) -> Texts:
@@ -78,7 +75,7 @@ def training_set(
 ) -> tuple[TrainingSet, Ints]:
     """The rows that have weight and a label or a score, and where they were among the given."""
     texts = as_texts(given_texts)
-    given, rows = as_scores(answers) if options.learns_scores else (LabelSets.of(answers), None)
+    given = as_scores(answers) if options.learns_scores else LabelSets.of(answers)
     check_count(len(given), len(texts), "scores" if options.learns_scores else "labels")
     if not len(texts):
         raise InputError("there are no rows to train on")
@@ -86,7 +83,7 @@ def training_set(
     if not weights.any():
         raise InputError("there is no row with a weight above 0")
     if not isinstance(given, LabelSets):
-        rows = np.intersect1d(rows, np.flatnonzero(weights))
+        rows = np.flatnonzero(~np.isnan(given) & (weights > 0))
         return scored_set(texts[rows], given[rows], weights[rows]), rows
     if given.missing and len(given.classes) < 2:
         raise InputError(

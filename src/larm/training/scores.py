@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
+from larm.arrays import Floats
 from larm.errors import InputError, notice
 from larm.labels import LabelSets, one_column
 from larm.labels.values import is_missing
@@ -13,12 +13,12 @@ from larm.labels.values import is_missing
 _QUARTILES = np.array([-0.67, 0, 0.67])  # of a normal distribution
 
 
-def as_scores(given: Any) -> tuple[Floats, Ints]:
-    """A number for each row, NaN where it is missing; and the rows that have one."""
+def as_scores(given: Any) -> Floats:
+    """A number for each row, NaN where it is missing."""
     scores = np.array([_number(*row) for row in enumerate(one_column(given, "scores"))], float)
     if missing := np.count_nonzero(np.isnan(scores)):
         notice(f"Skipped {missing:,} rows without a score")
-    return scores, np.flatnonzero(~np.isnan(scores))
+    return scores
 
 
 def scale_of(scores: Floats) -> Floats:

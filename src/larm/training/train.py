@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import frozen
+from larm.arrays import Array, frozen
 from larm.engine.calibration import USUAL_TOLERANCE, Calibration
-from larm.engine.decisions import Alarms
+from larm.engine.decisions import Alarms, BestClass
 from larm.engine.held_out import HeldOut, Truth, calibrate
 from larm.engine.probabilities import new_link
 from larm.engine.recall import check_rows
@@ -26,7 +26,8 @@ from larm.text.tokenizer import tokenize
 from larm.training.classes import warn_of_rare_classes
 from larm.training.data import Fit, TrainingSet
 from larm.training.evidence.blending import blended
-from larm.training.length import choose_remedy, neutral_slope, texts_to_hold_out
+from larm.training.length.cropping import neutral_slope, texts_to_hold_out
+from larm.training.length.remedy import choose_remedy, for_validation
 from larm.training.on_disk.rows import RowsOnDisk, read_if_small
 from larm.training.options import Options
 from larm.training.rows import TrainingRows, training_set
@@ -56,11 +57,14 @@ def train(given: Given, options: Options, progress: Progress = silent) -> Model:
         data = _with_vectors(remedy(rows.data), rows, progress)
         fit = rows.fit(data, remedy, validation, rng, progress)
     progress("Calibrating", 0, 0)
-    if data.scores is None:
-        warn_of_rare_classes(rows.classes, rows.class_counts)
-    else:
+    if data.scores is not None:
         fit = blended(fit, data)
-    calibration = _calibration(fit, data, rows, validation, recall)
+    whole, held_out = rows.data, fit.held_out
+    if validation:
+        whole, held_out = validation.data, [HeldOut(fit.reader, validation.rows)]
+    mended = for_validation(remedy, whole) if validation else data
+    calibration = _calibration(fit._replace(held_out=held_out), whole, mended, rows, recall)
+    calibration = replace(calibration, reference="labels" if validation else rows.reference)
     _check_outcome(calibration, rows)
     notes = Notes(rows.count, data.ignores_length, given.columns, fit.choices, fit.unlabelled)
     max_size = in_bytes(getattr(options.reader, "max_size", None))
@@ -90,9 +94,8 @@ def _checked_rows(
         from larm.training.teaching.rows import with_unlabelled  # It is slow to import.
 
         return with_unlabelled(*given[:4], held, options, rng, progress)
-    return TrainingRows(
-        training_set(given.texts, given.answers, options, given.weights)[0], options
-    )
+    data, _ = training_set(given.texts, given.answers, options, given.weights)
+    return TrainingRows(data, options)
 
 
 def _with_vectors(data: TrainingSet, rows: TrainingRows, progress: Progress) -> TrainingSet:
@@ -111,7 +114,7 @@ def _recall_targets(rows: TrainingRows, validation: Validation | None) -> dict[i
         raise InputError(f"a recall does not go with watching: {Alarms.refusals['recall']}")
     rows.decision.require("recall")
     matcher, targets = LabelMatcher(rows.classes.tolist()), {}
-    held = validation.truth.labels[validation.rows] if validation else rows.data.truth
+    held = validation.data.truth[validation.rows] if validation else rows.data.truth
     for label, share in rows.options.recall.items():
         targets[at := matcher.require(label, "recall names no class with")] = share
         check_rows(label, share, int(np.count_nonzero(held == at)))
@@ -119,52 +122,48 @@ def _recall_targets(rows: TrainingRows, validation: Validation | None) -> dict[i
 
 
 def _calibration(
-    fit: Fit,
-    data: TrainingSet,
-    rows: TrainingRows,
-    validation: Validation | None,
-    recall: dict[int, float],
+    fit: Fit, whole: TrainingSet, mended: TrainingSet, rows: TrainingRows, recall: dict[int, float]
 ) -> Calibration:
-    if (scores := rows.data.scores) is None:
-        truth, priors = data.truth, data.shares() if fit.shares is None else fit.shares
-    else:  # A text without evidence gets the mean: its place between the ends of the scale.
-        place = np.interp(np.average(scores, weights=data.weights), rows.classes, [0, 1])
-        truth, priors = scores[:, None], np.array([1 - place, place])
-    texts, slope, sets_boundary = data.texts, None, False
-    if not rows.options.as_published:
-        texts, slope = (
-            texts_to_hold_out(rows.data, data),
-            neutral_slope(rows.data, data, fit.held_out),
-        )
-        sets_boundary = True if np.ptp(data.weights) else None
-    held = texts, fit.held_out, Truth(truth, data.weights)
-    if validation:
-        held = validation.texts, [HeldOut(fit.reader, validation.rows)], validation.truth
-    calibration = calibrate(
-        fit.decision or rows.decision,
+    """The fit's held-out rows are in both sets, before and after the remedy for length."""
+    data, classes, decision = rows.data, len(rows.classes), fit.decision or rows.decision
+    truth: Array = whole.truth.clip(max=classes)  # A label that the model lacks is always an error.
+    priors = data.shares() if fit.shares is None else fit.shares
+    if whole.scores is not None and data.scores is not None:
+        # A text without evidence gets the mean: its place between the ends of the scale.
+        place = np.interp(np.average(data.scores, weights=data.weights), rows.classes, [0, 1])
+        truth, priors = whole.scores[:, None], np.array([1 - place, place])
+    texts, slope, is_published = mended.texts, None, rows.options.as_published
+    if mended.ignores_length and not is_published:
+        texts = texts_to_hold_out(whole, mended)
+        if decision == BestClass():
+            slope = neutral_slope(whole, mended, fit.held_out, classes)
+    return calibrate(
+        decision,
         new_link(priors, is_exclusive=not data.label_sets.are_lists),
         rows.options.tolerance,
-        *held,
+        texts,
+        fit.held_out,
+        Truth(truth, whole.weights),
         classes=rows.classes,
         recall=recall,
         slope=slope,
-        sets_boundary=sets_boundary,
+        sets_boundary=False if is_published else True if np.ptp(data.weights) else None,
         unlabelled=(rows.unlabelled, fit.for_stopping) if fit.for_stopping else None,
     )
-    return replace(calibration, reference="labels" if validation else rows.reference)
 
 
 def _check_outcome(calibration: Calibration, rows: TrainingRows) -> None:
     shares, options = calibration.link.priors, rows.options
     # An id that has several rows each passes the check of the labels' number.
-    is_like_id = (
-        calibration.link.is_exclusive and len(shares) > FEW_CLASSES and options.classes is None
-    )
-    if is_like_id and calibration.accuracy_whole < min(2 * shares.max() + 0.002, 0.02):
+    is_suspect = rows.decision == BestClass() and len(shares) > FEW_CLASSES
+    is_guessing = is_suspect and calibration.accuracy_whole < min(2 * shares.max() + 0.002, 0.02)
+    if is_guessing and options.classes is None:
         raise InputError(
             f"the texts say next to nothing about these {len(shares):,} labels: is that column an "
             "id? On the command line, see --label. To train all the same, state the classes"
         )
+    if rows.data.scores is None:
+        warn_of_rare_classes(rows.classes, rows.class_counts)
     why = calibration.decision.refusals.get("tolerance")
     if why and options.tolerance != USUAL_TOLERANCE:
         warn(f"the tolerance is ignored: {why}")

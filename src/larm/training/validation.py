@@ -2,17 +2,17 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from larm.arrays import Ints
-from larm.engine.held_out import Truth
 from larm.errors import InputError, InputTypeError, notice
 from larm.labels import matched, one_column
 from larm.text.texts import Texts, as_texts
 from larm.training.data import TrainingSet, new_rows
-from larm.training.scores import as_scores
+from larm.training.scores import as_scores, bands
 
 
 class Pair(NamedTuple):
@@ -21,8 +21,7 @@ class Pair(NamedTuple):
 
 
 class Validation(NamedTuple):
-    texts: Texts
-    truth: Truth
+    data: TrainingSet  # Labels that the model lacks come after its classes.
     rows: Ints  # those that count
 
 
@@ -51,30 +50,29 @@ def check_validation(given: Any) -> Pair | None:
 
 def validation_for(data: TrainingSet, trained_on: Texts, given: Pair) -> Validation:
     with errors_about("validation"):
-        truth, kept = _labels(data, given) if data.scores is None else _scores(given)
-    texts = given.texts[kept]
-    if not len(rows := new_rows(texts, trained_on)):
+        own = _labelled(data, given) if data.scores is None else _scored(given)
+    if not len(rows := new_rows(own.texts, trained_on)):
         raise InputError("every validation text is also a training text: give others")
-    if copies := len(new_rows(texts)) - len(rows):
+    if copies := len(new_rows(own.texts)) - len(rows):
         notice(f"{copies:,} validation texts are also training texts, and do not count")
-    return Validation(texts, Truth(truth, np.ones(len(texts))), rows)
+    return Validation(own, rows)
 
 
-def _labels(data: TrainingSet, given: Pair) -> tuple[Any, Ints]:
-    """A label that the model lacks gets the position after its classes: always an error."""
-    (labels, kept), classes = matched(given.answers, data.classes), len(data.classes)
-    if not labels.counts[:classes].any():
+def _labelled(data: TrainingSet, given: Pair) -> TrainingSet:
+    (labels, kept), are_lists = matched(given.answers, data.classes), data.label_sets.are_lists
+    if not labels.counts[: len(data.classes)].any():
         raise InputError(
             f"the model has none of these labels, such as {given.answers[0]!r:.40}; its own are "
             f"like {data.classes.item(0)!r:.40}"
         )
-    if not data.label_sets.are_lists and (labels.sizes != 1).any():
+    if not are_lists and (labels.sizes != 1).any():
         raise InputError("some texts have several labels or none, but each training text has one")
-    return labels.codes.clip(max=classes), kept
+    return TrainingSet.of(given.texts[kept], replace(labels, are_lists=are_lists))
 
 
-def _scores(given: Pair) -> tuple[Any, Ints]:
-    scores, kept = as_scores(given.answers)
-    if len(np.unique(scores[kept])) < 2:
+def _scored(given: Pair) -> TrainingSet:
+    scores = as_scores(given.answers)
+    kept = np.flatnonzero(~np.isnan(scores))
+    if len(np.unique(scores := scores[kept])) < 2:
         raise InputError("the texts need different scores, to set the model's scale by")
-    return scores[kept, None], kept
+    return TrainingSet.of(given.texts[kept], bands(scores, scores))._replace(scores=scores)

@@ -9,6 +9,7 @@ from itertools import chain, islice
 import numpy as np
 
 from larm.arrays import Floats, Hashes, Ints
+from larm.engine.decisions import LabelSet
 from larm.engine.held_out import HeldOut
 from larm.labels import MOST_CLASSES, Cleaning, Label, LabelSets, is_list
 from larm.model.sketch import Sketch
@@ -20,7 +21,7 @@ from larm.text.tokenizer import count_words, digests_of, tokenize
 from larm.training.classes import check_variety, settle_classes
 from larm.training.data import NO_TEXTS, Fit, TrainingSet
 from larm.training.evidence.trainer import FOLDS, choices_of, new_folds, plan_for
-from larm.training.length import Remedy
+from larm.training.length.remedy import Remedy
 from larm.training.on_disk.buckets import ROW_WORDS, Buckets, Row
 from larm.training.on_disk.counting import Candidates, commonest
 from larm.training.on_disk.fitting import DiskFitter
@@ -88,8 +89,9 @@ class RowsOnDisk(TrainingRows):
         sample, kept = self._training_set(sampled)
         super().__init__(sample._replace(weights=normalised(sample.weights)), options)
         self.classes, self.count, self.class_counts = classes, count, counts
-        self.has_empty_sets, self._digests = bool(empty), digests[kept]
-        self._met = validation[np.flatnonzero(is_met)]
+        self._digests, self._met = digests[kept], validation[np.flatnonzero(is_met)]
+        if self._are_lists:
+            self.decision = LabelSet(may_be_empty=bool(empty))
 
     @property
     def trained_on(self) -> Texts:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from larm.arrays import Bools, Floats, Ints
+from larm.arrays import Bools, Ints
 from larm.engine.held_out import HeldOut
 from larm.readers.evidence import EvidenceReader
 from larm.settings import Evidence
@@ -58,11 +58,7 @@ def best_fit(
     rng: np.random.Generator,
     progress: Progress,
 ) -> Choice:
-    data, unlabelled, ignore_length = (
-        teaching.data,
-        teaching.unlabelled,
-        teaching.data.ignores_length,
-    )
+    data, unlabelled = teaching.data, teaching.unlabelled
     folds, _ = new_folds(data, rng)
     used = range(0) if validation else folds.enough_for(_MOST_HELD_OUT)
     if not teaching.is_checked.all() and not validation:
@@ -74,7 +70,7 @@ def best_fit(
 
     spare = rng.permutation(len(unlabelled))[: min(len(unlabelled) // 2, _MOST_FOR_STOPPING)]
     # Cropped texts say little about where to stop in natural ones.
-    helps_stopping = used and len(spare) > sum(map(len, held)) * (0.1 if ignore_length else 1)
+    helps_stopping = used and len(spare) > sum(map(len, held)) * (0.1 if data.ignores_length else 1)
     spares = [spare[fold :: len(used)] if helps_stopping else spare[:0] for fold in used]
     learner = _Learner(teaching, settings, plan)
     jobs = zip(
@@ -98,10 +94,11 @@ def best_fit(
         return [HeldOut(reader, own) for reader, own in parts if len(own)]
 
     def accuracy(name: str) -> float:
+        own, parts = data, held_out(name, held)
         if validation:
-            parts = [HeldOut(readers[name][0], validation.rows)]
-            return _accuracy(data, parts, validation.texts, *validation.truth)
-        return _accuracy(data, held_out(name, held), data.texts, data.truth, data.weights)
+            own, parts = validation.data, [HeldOut(readers[name][0], validation.rows)]
+        scores, rows = held_out_scores(parts, own.texts, len(data.classes))
+        return float(np.average(scores.argmax(1) == own.labels[rows], weights=own.weights[rows]))
 
     accuracies = {name: accuracy(name) for name in readers}
     if tried := [name for name in _ROUNDS if name in accuracies]:
@@ -109,7 +106,7 @@ def best_fit(
         accuracies["self-training"], readers["self-training"] = accuracies[better], readers[better]
         learnt["self-training"] = learnt[better]
     accuracies = {name: share for name, share in accuracies.items() if name not in _ROUNDS}
-    flattery = _FLATTERY * (ignore_length and not validation)
+    flattery = _FLATTERY * (data.ignores_length and not validation)
     # More texts win a tie.
     chosen = max(reversed(accuracies), key=lambda n: accuracies[n] - flattery * (n == "alone"))
     if chosen != "alone":
@@ -179,10 +176,3 @@ class _Learner:
                 )
                 readers[name] = fitted(found)
         return readers
-
-
-def _accuracy(
-    data: TrainingSet, parts: list[HeldOut], texts: Texts, truth: Ints, weights: Floats
-) -> float:
-    scores, rows = held_out_scores(parts, texts, len(data.classes))
-    return float(np.average(scores.argmax(axis=1) == truth[rows, 0], weights=weights[rows]))

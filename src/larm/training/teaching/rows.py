@@ -14,7 +14,7 @@ from larm.tasks import Progress
 from larm.text.texts import Texts, as_texts, joined
 from larm.text.tokenizer import count_words
 from larm.training.data import NO_TEXTS, Fit, TrainingSet, new_rows
-from larm.training.length import Remedy
+from larm.training.length.remedy import Remedy
 from larm.training.options import Options
 from larm.training.rows import TrainingRows, labelled_set, scored_set, training_set
 from larm.training.teaching.choosing import TeachingSet, best_fit
@@ -159,10 +159,8 @@ class _TaughtRows(TrainingRows):
         kept = answered[counted]
         rows, labels, shares = said.examples.where(np.isin(said.examples.rows, kept))
         rows = kept.searchsorted(rows)
-        self.reference, self._labelled = (
-            "teacher",
-            SoftLabels(rows, labels, shares * data.weights[rows]),
-        )
+        self._labelled = SoftLabels(rows, labels, shares * data.weights[rows])
+        self.reference = "teacher"
         self._told = self._labelled.where(rows < 0)
         # Texts that were chosen as the least sure would understate the agreement.
         self._is_checked = (kept < said.sampled) | (np.count_nonzero(kept < said.sampled) < 2)
@@ -180,11 +178,8 @@ class _TaughtRows(TrainingRows):
         teach = None if told is None else lambda _: told
         if told is None and self._taught:
             progress("Loading the teacher", 0, 0)
-            encoder, asked = (
-                load_encoder(self.options.teacher.source),
-                self.unlabelled[: self._taught],
-            )
-            teach = EncoderTeacher(encoder, data.texts, asked, progress).teach
+            encoder, asked = load_encoder(self.options.teacher.source), slice(self._taught)
+            teach = EncoderTeacher(encoder, data.texts, self.unlabelled[asked], progress).teach
         uncropped = self.data.texts if data.ignores_length and has_labels else NO_TEXTS
         teaching = TeachingSet(
             data, self._labelled, self._is_checked, self.unlabelled, teach, self._taught, uncropped

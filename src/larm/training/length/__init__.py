@@ -1,0 +1,1 @@
+"""Keep a model from judging by length."""
