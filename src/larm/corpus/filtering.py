@@ -1,6 +1,6 @@
 """Filter a corpus: check what is asked, find what is left to do, and do it."""
 
-import hashlib
+import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -163,9 +163,11 @@ class Filtering:
 def _load(step: Step) -> tuple[Criterion, str]:
     """The step's criterion, and the checksum of its model's file."""
     with step.explaining("model"), local_file(step.model) as path:
-        contents = load(path).contents
-        with path.open("rb") as file:
-            checksum = hashlib.file_digest(file, "sha256").hexdigest()
+        contents, checksum = load(path).contents, 0
+        with path.open("rb") as file:  # A model may have gigabytes, and SHA is twice as slow.
+            while chunk := file.read(1 << 20):
+                checksum = zlib.crc32(chunk, checksum)
+            identity = f"{file.tell()} bytes, CRC {checksum:08x}"
     with step.explaining("keep"):
         criterion = Criterion.of(contents, step.keep or None, step.min_score, step.max_score)
     with step.explaining("tolerance"):
@@ -174,7 +176,7 @@ def _load(step: Step) -> tuple[Criterion, str]:
     with step.explaining("label_field"):
         if step.label_field:
             contents.decision.require("labels")
-    return criterion, checksum
+    return criterion, identity
 
 
 def _settings(scorer: Scorer, checksum: str) -> dict[str, Any]:

@@ -76,7 +76,7 @@ def _expand(given: str, outputs: Sequence[str]) -> tuple[str, list[Entry]]:
         Path(given).exists() and not (Path(given).is_file() or Path(given).is_dir())
     ):
         raise InputError(f"{given} is not a file or a folder. For a pipe, use larm predict")
-    found = find_files(given)
+    found = find_files(given.removeprefix("file://"))
     root = absolute(found.root).rstrip("/")
     own = tuple(f"{_real(output)}/" for output in outputs if _real(output) != _real(root))
     own = tuple(folder for folder in own if folder.startswith(f"{_real(root)}/"))
