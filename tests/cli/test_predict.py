@@ -37,6 +37,20 @@ def test_every_input_column_is_carried_and_none_is_overwritten(predict):
     assert (first["text"], second["reason"]) == ("=SUM(1)\u2028goal", "no_evidence")
 
 
+def test_only_a_records_own_key_yields(predict):
+    own = [
+        {"label": "a"},
+        {"label": "label"},
+        {"in": {"label": 1}, "label": 2},
+        {"in": {"label": 1}},
+    ]
+    data = "".join(json.dumps({"text": "goal", **fields}) + "\n" for fields in own)
+    rows = [
+        dict([*json.loads(line).items()][6:]) for line in predict(stdin=data).stdout.splitlines()
+    ]
+    assert rows == [{k.replace("label", "input_label"): v for k, v in r.items()} for r in own]
+
+
 def test_odd_values_stay_valid_json(predict):
     data = '{"text": "a", "n": NaN}\n{"text": "\\ud800", "n": [NaN, 99999999999999999999999]}\n'
     rows = [json.loads(line) for line in predict(stdin=data).stdout.splitlines()]

@@ -122,13 +122,19 @@ def _json_writer(file: BinaryIO, names: _Names, is_watched: bool) -> _WriteArrow
 
 
 def _own_json(batch: Batch, names: _Names) -> list[bytes]:
-    """A line keeps its bytes, unless a key must yield or it is no strict JSON."""
-    renamed = {key for key in names_in(batch.records, batch.file) if names[key] != key}
-    lines, rows = [b""] * len(batch), [*range(len(batch))]
+    """A line keeps its bytes, unless it is no strict JSON or a key that must yield is in doubt."""
+    renamed = [key for key in names_in(batch.records, batch.file) if names[key] != key]
+    lines, anew = [b""] * len(batch), {*range(len(batch))}
     if isinstance(batch, JsonLines):
-        lines, records = [*batch.lines], batch.records
-        rows = [row for row in rows if row in batch.loose or not renamed.isdisjoint(records[row])]
-    for row, record in zip(rows, batch.take(rows).exact(), strict=True):
+        lines, anew = [*batch.lines], {*batch.loose}
+        for key in renamed:
+            old, new = printing.as_json(key), printing.as_json(names[key])
+            for row in (row for row, record in enumerate(batch.records) if key in record):
+                if len(pieces := lines[row].split(old)) == 2 and pieces[1].startswith(b":"):
+                    lines[row] = new.join(pieces)
+                else:
+                    anew.add(row)
+    for row, record in zip(rows := sorted(anew), batch.take(rows).exact(), strict=True):
         lines[row] = printing.as_json({names[key]: value for key, value in record.items()})
     return lines
 
