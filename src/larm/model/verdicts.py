@@ -290,9 +290,8 @@ class OneVerdict(Verdicts):
     def __getitem__(self, index: Any) -> Any:
         if type(index) is not int or index:
             return super().__getitem__(index)
-        return new_verdict(
-            self._classes, self._decision, self._outcome, self._probabilities, (self, 0)
-        )  # type: ignore[arg-type]
+        at_stop: Any = self._probabilities
+        return new_verdict(self._classes, self._decision, self._outcome, at_stop, (self, 0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (self[:], slice(None))

@@ -5,7 +5,7 @@ and would pass their hundreds of fields to each helper, which doubles the time t
 """
 
 import struct
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 import numba
@@ -24,7 +24,7 @@ from numba.extending import (
 )
 
 _WORD = ir.IntType(64)
-_types: dict[Hashable, Any] = {}
+_types: dict[tuple[Any, ...], Any] = {}
 
 
 class Packed(int):
@@ -36,7 +36,7 @@ class Packed(int):
 
 def pack(fields: Any) -> Any:
     """In compiled code the result has the tuple's attributes, and nothing else of a tuple."""
-    words, form = list[int](), list[Hashable]()
+    words, form = list[int](), list[Any]()
     _add(fields, words, form)
     memory = np.array(words, np.uint64)
     packed = Packed(memory.ctypes.data)
@@ -46,7 +46,7 @@ def pack(fields: Any) -> Any:
     return packed
 
 
-def _add(value: Any, words: list[int], form: list[Hashable]) -> None:
+def _add(value: Any, words: list[int], form: list[Any]) -> None:
     """An array is its address, shape and strides. A number is one word."""
     if isinstance(value, np.ndarray):
         words += value.ctypes.data, *value.shape, *value.strides
