@@ -10,7 +10,8 @@ from larm.native.simd import add_unordered, exponential
 
 # Beyond such log-odds, odds fall only as one over them. Falling exponentially, they would vanish
 # beside 1 or beside the doubt, and sure texts would tie.
-_TAIL, _EXACT_TAIL = 12.0, 80.0
+_TAIL, _TAIL_OF_MANY, _EXACT_TAIL = 14.0, 22.0, 80.0  # The tails of all classes sum to little.
+_MANY = 20  # classes
 
 
 class Temperature(NamedTuple):
@@ -79,7 +80,11 @@ def to_probabilities(
             out[label] = 1 / (1 + _odds(bent if straight > knee else straight, np.float32(_TAIL)))
         return
     # A model without doubt is fastText's, whose probabilities must stay exact.
-    tail = _TAIL + np.log(len(scores) / 2) if link.temperature.doubt > 0 else _EXACT_TAIL
+    tail = (
+        (_TAIL if len(scores) < _MANY else _TAIL_OF_MANY)
+        if link.temperature.doubt > 0
+        else _EXACT_TAIL
+    )
     for label in range(len(scores)):
         out[label] = odds = _odds((best - scores[label]) * sharpness, np.float32(tail))
         total = add_unordered(total, odds)

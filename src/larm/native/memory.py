@@ -31,7 +31,7 @@ def load(_: Any, address: Any, bits: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         unit = ir.IntType(bits.literal_value)
         pointer = builder.inttoptr(arguments[0], unit.as_pointer())
-        return builder.zext(builder.load(pointer), ir.IntType(64))
+        return builder.zext(builder.load(pointer, align=1), ir.IntType(64))
 
     return types.int64(types.int64, bits), generate
 

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from larm.arrays import Ints
-from larm.native.compiler import helper, kernel
+from larm.native.compiler import helper, kernel, signed
 from larm.native.memory import load
+from larm.native.simd import count_ones
 
 UTF8 = 0
 _REPLACEMENT = 0xFFFD
+_HIGH_BITS = np.uint64(0x8080808080808080)
 
 
 class Span(NamedTuple):
@@ -68,8 +70,13 @@ def bytes_between(text: Span, start: int, end: int) -> int:
     """What some units take in UTF-8. Text that is UTF-8 already is not touched."""
     count = end - start
     if text.width == 1:
-        for address in range(text.address + start, text.address + end):
+        address, last = text.address + start, text.address + end
+        while address + 8 <= last:
+            count += signed(count_ones(np.uint64(load(address, 64)) & _HIGH_BITS))
+            address += 8
+        while address < last:
             count += load(address, 8) >> 7
+            address += 1
     elif text.width != UTF8:
         for at in range(start, end):
             code = _wide_unit(text, at)
