@@ -159,6 +159,21 @@ def test_a_useless_teacher_is_given_up_early(truth, answer, message, calls):
     assert len(oracle.asked) == calls
 
 
+def test_texts_that_always_fail_do_not_make_a_rerun_look_like_an_outage(truth):
+    oracle = Oracle(truth, lambda text, label: label * (1 // (len(text) % 3 > 0 or text[-1] > "2")))
+    for _ in range(2):
+        with pytest.warns(larm.LarmWarning, match=r"failed on \d\d+ texts"):
+            fit(oracle, [*truth])
+
+
+def test_an_outage_that_uses_up_the_budget_is_an_error(truth):
+    def answer(text, label):
+        return label * (1 // (len(oracle.asked) < 40))
+
+    with pytest.raises(ValueError, match=r"failed on the last .* answers are kept"):
+        fit(oracle := Oracle(truth, answer), [*truth], max_calls=80)
+
+
 def test_an_outage_takes_nothing_from_the_next_run(truth):
     with pytest.raises(ValueError, match="asked no more"):
         fit(Oracle(truth, lambda text, label: 1 / 0), [*truth], max_calls=40)

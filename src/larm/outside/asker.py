@@ -14,7 +14,7 @@ from larm.outside.fingerprint import Fingerprint
 from larm.outside.prose import is_plain
 
 _CONTRACT = "the teacher must take a list of texts, and give a list with an answer for each"
-_MOST_FAILURES_IN_A_ROW, _MOST_FAILURES_AT_FIRST = 50, 12  # texts
+_MOST_FAILURES_IN_A_ROW, _MOST_FAILURES_AT_FIRST, _MOST_FAILURES_AT_LAST = 50, 12, 5  # texts
 _FIRST_ANSWERS = 4  # by which a teacher without classes is judged
 _MOST_CONCURRENCY, _LONGEST_KEPT = 1024, 500
 
@@ -40,7 +40,9 @@ class Asker:
         self.caller = Caller(teacher, _CONTRACT, concurrency=concurrency, is_paid=True)
         # Failures wait for the next answer, so that an outage takes nothing from the next run.
         self._unwritten: list[Entry] = []
-        self._rounds = self._retries = self._failures_in_a_row = self._usable = 0
+        self._rounds = self._retries = self._failures_in_a_row = 0
+        self._has_answered = any(map(self._is_usable, self.file.answers.values()))
+        self._thrown: list[str] = []  # the texts that it has thrown on since it last answered
         self._first: list[Any] = []
 
     def ask(self, texts: Sequence[str], on_answers: Callable[[], None] = lambda: None) -> None:
@@ -48,18 +50,21 @@ class Asker:
         self._rounds += 1
         # In the rounds 1, 2, 4, 8 and so on, since a teacher may hold much.
         before = Fingerprint.of(self._teacher) if self._rounds.bit_count() == 1 else None
+        failed = dict.fromkeys(text for text in texts if digest(text) in self.file.answers)
         try:
-            self._send(self._send(texts, on_answers), on_answers)
+            unlucky = self._send([text for text in texts if text not in failed], on_answers)
+            self._send([*unlucky, *failed], on_answers, have_failed=True)
         except OutageError as error:
-            self._unwritten, self._failures_in_a_row = [], 0
-            kept = sum(bool(answer.labels) for answer in self.file.answers.values())
-            raise OutageError(
-                f"the teacher is asked no more: {error}. Its {kept:,} answers are kept in "
-                f"{self.file.path}: run again to go on"
-            ) from error.__cause__
+            raise self._outage(str(error)) from error.__cause__
         finally:
             if before:
                 self.file.note_changing(before.differences(Fingerprint.of(self._teacher)))
+
+    def check_end(self) -> None:
+        """An outage may use up a budget, or the texts, before it has lasted long."""
+        if len(self._thrown) >= _MOST_FAILURES_AT_LAST:
+            error = self.file.answers[digest(self._thrown[-1])].error
+            raise self._outage(f"it failed on the last {len(self._thrown)} texts ({error})")
 
     def flush(self) -> None:
         if self._unwritten:
@@ -71,37 +76,51 @@ class Asker:
         position = self._parser.finder.position(answer.labels[0]) if answer.labels else None
         return None if position is None else self._parser.finder.classes[position]
 
-    def _send(self, texts: Sequence[str], on_answers: Callable[[], None]) -> list[str]:
+    def _outage(self, reason: str) -> OutageError:
+        self._unwritten, self._thrown, self._failures_in_a_row = [], [], 0
+        kept = sum(bool(answer.labels) for answer in self.file.answers.values())
+        return OutageError(
+            f"the teacher is asked no more: {reason}. Its {kept:,} answers are kept in "
+            f"{self.file.path}: run again to go on"
+        )
+
+    def _send(
+        self, texts: list[str], on_answers: Callable[[], None], have_failed: bool = False
+    ) -> list[str]:
         """Returns the texts that fell into an outage which has ended: they deserve another turn."""
-        unlucky, thrown = list[str](), list[str]()
+        unlucky = list[str]()
 
         def receive(rows: list[int], outputs: list[Any]) -> None:
             for row, output in zip(rows, outputs, strict=True):
-                self._note(digest(texts[row]), output)
-                if isinstance(output, Failure):
-                    thrown.append(texts[row])
-                else:
-                    unlucky.extend(thrown if len(thrown) > 1 else [])
-                    thrown.clear()
+                if self._note(digest(texts[row]), output):
+                    self._has_answered, self._failures_in_a_row = True, 0
+                elif not have_failed:
+                    self._failures_in_a_row += 1
+                if not isinstance(output, Failure):
+                    unlucky.extend(self._thrown if len(self._thrown) > 1 else [])
+                    self._thrown = []
+                elif not have_failed:
+                    self._thrown.append(texts[row])
             if any(entry.answer.labels for entry in self._unwritten):
                 self.flush()
             self._check(outputs)
             on_answers()
 
-        self.caller.call(texts, receive)
+        self.caller.call(texts, receive, have_failed)
         return unlucky
 
-    def _note(self, key: str, output: Any) -> None:
+    def _note(self, key: str, output: Any) -> bool:
+        """Returns whether the answer is of use."""
         answer = self._read(output)
         retries, self._retries = self.caller.retries - self._retries, self.caller.retries
         self.file.note(entry := Entry(key, answer, 1 + retries))
         self._unwritten.append(entry)
+        return self._is_usable(answer)
+
+    def _is_usable(self, answer: Answer) -> bool:
         if self._parser and self._parser.finder.classes:
-            is_usable = self.class_of(answer) is not None
-        else:
-            is_usable = bool(answer.labels) and is_plain(answer.labels[0])
-        self._usable += is_usable
-        self._failures_in_a_row = 0 if is_usable else self._failures_in_a_row + 1
+            return self.class_of(answer) is not None
+        return bool(answer.labels) and is_plain(answer.labels[0])
 
     def _read(self, output: Any) -> Answer:
         if isinstance(output, Failure):
@@ -127,7 +146,7 @@ class Asker:
                     "the classes, with classes=[...] (--classes A --classes B), and larm finds the "
                     "one that each answer names"
                 )
-        most = _MOST_FAILURES_IN_A_ROW if self._usable else _MOST_FAILURES_AT_FIRST
+        most = _MOST_FAILURES_IN_A_ROW if self._has_answered else _MOST_FAILURES_AT_FIRST
         if self._failures_in_a_row >= most:
             last = outputs[-1]
             what = last.error if isinstance(last, Failure) else f"it answered {last!r:.120}"

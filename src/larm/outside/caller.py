@@ -69,10 +69,14 @@ class Caller:
         self._lock, self._stop = threading.Lock(), threading.Event()
         self._resume_at = self._waited = 0.0
         self._given_up = 0  # items since the last answer
+        self._expects_failures = False
 
-    def call(self, items: Sequence[Any], receive: Receiver) -> None:
-        """Items beyond `max_calls` are left out. Calls under way are received even on an error."""
-        waiting, self._waited = deque(range(len(items))), 0
+    def call(self, items: Sequence[Any], receive: Receiver, have_failed: bool = False) -> None:
+        """Items beyond `max_calls` are left out. Calls under way are received even on an error.
+
+        Items that `have_failed` before may well fail in a row, which is then no sign of an outage.
+        """
+        waiting, self._waited, self._expects_failures = deque(range(len(items))), 0, have_failed
         self._stop.clear()
         if (workers := min(self._workers, len(items))) <= 1:
             return self._work(items, waiting, receive)
@@ -150,9 +154,11 @@ class Caller:
     def _back_off(self, state: RetryCallState) -> float:
         if is_busy(error := _error_in(state)):
             seconds = max(self._pause_for(error), _BUSY_WAIT(state))
+        elif self._expects_failures or not self._is_paid:
+            return 0
         else:  # Short for one bad item, and longer if others have failed since the last answer.
             others = self._given_up if self._sizes.answered else 0
-            seconds = min(0.005 * 2.0 ** min(state.attempt_number + others, 10), 1) * self._is_paid
+            seconds = min(0.005 * 2.0 ** min(state.attempt_number + others, 10), 1)
         if self._waited > PATIENCE:
             raise OutageError(f"it has kept failing for a minute ({in_one_line(error)})") from error
         self._waited += seconds / self._workers
@@ -217,6 +223,8 @@ class _ListSizes:
 
     def note_failure(self) -> None:
         self._in_a_row, self._failures = 0, self._failures + 1
+        if self._is_on_trial and _LOCAL_SECONDS < self._quickest < math.inf:
+            self._largest = 1  # The trial is not worth the answers that it could lose.
 
     def note_answers(self, count: int, seconds: float) -> None:
         self.answered, self._in_a_row = self.answered + count, self._in_a_row + count

@@ -24,7 +24,9 @@ _Tree: TypeAlias = "str | dict[str, _Tree]"
 _SCALARS = str, bytes, int, float, bool, complex, type(None)
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 # These may change, and the answers stay what they were.
-_IRRELEVANT = re.compile(r"api_?key|secret|password|(^|_)token$|timeout|retries", re.IGNORECASE)
+_IRRELEVANT = re.compile(
+    r"api_?key|password|(^|_)(secret(_key)?|token)$|timeout|retries", re.IGNORECASE
+)
 _MOST_NAMED_KEYS, _DEEPEST, _DEEPEST_IN_LIBRARY, _WEIGHTS_SEEN = 32, 40, 4, 256
 
 
@@ -130,7 +132,8 @@ class _Walk:
         return {
             name: own
             for name, own in members.items()
-            if name in ("__call__", "__doc__") or not name.startswith(("__", "_abc_"))
+            if name in ("__call__", "__doc__", "__annotations__")
+            or not name.startswith(("__", "_abc_"))
         }
 
     def _is_own(self, thing: Any) -> bool:
@@ -180,6 +183,8 @@ def _public_state(value: Any) -> dict[str, Any]:
         state["base_url"] = str(value.base_url)
     if hasattr(kind, "named_parameters"):  # PyTorch
         state["weights"] = [p.flatten()[:_WEIGHTS_SEEN].tolist() for p in value.parameters()]
+    if hasattr(kind, "get_sentence_vector"):  # fastText
+        state["weights"] = value.get_sentence_vector("")
     if not state:
         with suppress(Exception):  # Each kind has its own way to refuse.
             state["value"] = pickle.dumps(value, protocol=5)

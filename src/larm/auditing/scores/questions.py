@@ -15,7 +15,7 @@ from larm.text.cropping import head, repeated
 
 _LEAST_TEXTS = 20
 _REAL, _PER_PROBE, _FILLERS = 0.36, 0.14, 16  # shares of the cap on calls, and texts
-_PREDICTIVE, _UNSETTLED, _SUSPECT_LEAN = 0.2, 0.4, 0.15  # correlations
+_PREDICTIVE, _UNSETTLED, _STRONG, _SUSPECT_LEAN = 0.2, 0.4, 0.5, 0.15  # correlations
 # The shifts from which a probe is suspect, and fails. Set with the scorers of benchmarks/audit.py.
 # Padding and cropping also thin out or remove some content, so they never fail a scorer.
 LIMITS = {
@@ -165,12 +165,15 @@ def _probe(name: str, moves: Floats) -> ScoreProbe:
 def _finding(
     probes: list[ScoreProbe], correlation: float, leans_further: bool, is_flat: bool
 ) -> Finding:
-    """Reliance shows in more than one probe, and in one direction. A join adds content too, so it
-    counts only if the texts' own scores go the same way."""
+    """Reliance shows in a second probe too, or in a strong correlation. A join also adds content,
+    so it counts only if the texts' own scores go the same way."""
     alarms = [(p, np.sign(p.shift.value)) for p in probes if p.shift and p.outcome != "pass"]
     for probe, direction in alarms:
         is_sure = probe.name == "repeat" or direction * correlation >= _PREDICTIVE
-        if probe.outcome == "fail" and is_sure and sum(sign == direction for _, sign in alarms) > 1:
+        witnesses = sum(sign == direction for _, sign in alarms) + (
+            direction * correlation >= _STRONG
+        )
+        if probe.outcome == "fail" and is_sure and witnesses > 1:
             return "relies"
     # A judge of quality is right to dislike a text that repeats itself.
     if leans_further or any(probe.name != "repeat" or sign > 0 for probe, sign in alarms):

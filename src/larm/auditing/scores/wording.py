@@ -63,7 +63,7 @@ def tell_scorer(
         sentences.append("Changing only a text's length hardly moves its rank.")
     if found.true_correlation:
         sentences.append(
-            f"It leans {'further' if found.leans_further else 'not much further, if at all,'} than "
+            f"It leans {'much' if found.leans_further else 'little or no'} further than "
             f"the true scores, whose correlation is {found.true_correlation.value:{CORRELATION}}."
         )
     remedy = "rank texts only among others of like length"

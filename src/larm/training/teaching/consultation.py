@@ -87,6 +87,7 @@ class _Budget:
         )
 
     def close(self, trouble: str) -> None:
+        self._asker.check_end()
         self._asker.flush()
         notice(
             f"The teacher got {self.calls - self.earlier:,} calls now, and {self.earlier:,} in "
