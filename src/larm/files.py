@@ -2,6 +2,7 @@
 
 import errno
 import io
+import json
 import os
 import re
 import secrets
@@ -9,6 +10,7 @@ import shutil
 import stat
 import sys
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -76,7 +78,7 @@ def filesystem(path: PathLike) -> Iterator[tuple[Any, str]]:
         raise OSError(errno.EIO, cause, name) from None
 
 
-class Entry(NamedTuple):
+class FileInfo(NamedTuple):
     path: str  # with forward slashes
     is_folder: bool
     size: int
@@ -87,7 +89,7 @@ class Entry(NamedTuple):
         return self.path.rpartition("/")[2]
 
 
-def entry(path: PathLike) -> Entry | None:
+def entry(path: PathLike) -> FileInfo | None:
     """None only if nothing is there. fsspec's own `exists` says so of a store that is down, too."""
     name = os.fspath(path).rstrip("/") if is_url(path) else Path(path).as_posix()
     try:
@@ -96,11 +98,11 @@ def entry(path: PathLike) -> Entry | None:
                 return _remote_entry(name, system.info(inner))
         status = Path(name).stat()
     except (FileNotFoundError, NotADirectoryError):
-        return Entry(name, False, 0, "") if Path(name).is_symlink() else None
-    return Entry(name, stat.S_ISDIR(status.st_mode), status.st_size, str(status.st_mtime_ns))
+        return FileInfo(name, False, 0, "") if Path(name).is_symlink() else None
+    return FileInfo(name, stat.S_ISDIR(status.st_mode), status.st_size, str(status.st_mtime_ns))
 
 
-def entries(folder: str) -> list[Entry]:
+def entries(folder: str) -> list[FileInfo]:
     """What is right inside, in order. fsspec's own `find` would leave out what it fails to list."""
     start = folder.rstrip("/")
     try:
@@ -116,9 +118,9 @@ def entries(folder: str) -> list[Entry]:
     return sorted(_remote_entry(f"{start}/{n.rpartition('/')[2]}", a) for n, a in listed.items())
 
 
-def _remote_entry(url: str, about: dict[str, Any]) -> Entry:
+def _remote_entry(url: str, about: dict[str, Any]) -> FileInfo:
     version = next((about[key] for key in _VERSIONS if about.get(key)), "")
-    return Entry(url, about["type"] == "directory", about.get("size") or 0, str(version))
+    return FileInfo(url, about["type"] == "directory", about.get("size") or 0, str(version))
 
 
 def absolute(path: PathLike) -> str:
@@ -190,6 +192,22 @@ def create_once(path: str, content: bytes) -> bool:
     except FileExistsError:
         return False
     return True
+
+
+def read_stored(path: str, patience: float = 0) -> dict[str, Any] | None:
+    """A JSON object, if it is there. `patience` is the seconds to wait after `create_once`."""
+    due = time.monotonic() + patience
+    while True:
+        try:
+            with open_file(path) as file:
+                stored = json.load(file)
+            return stored if isinstance(stored, dict) else None
+        except FileNotFoundError:
+            return None
+        except ValueError:
+            if time.monotonic() >= due:
+                return None
+        time.sleep(0.1)
 
 
 def remove(path: str) -> None:

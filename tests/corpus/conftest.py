@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 from shards import NAMES, write
 
-from larm.tables import batches
+from larm.tables import batches, parquet  # noqa: F401 (its batches keep their size, as in a child)
 
 
 @pytest.fixture(autouse=True)

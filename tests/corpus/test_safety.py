@@ -238,3 +238,20 @@ def test_skipping_does_not_pass_a_shard_without_a_sound_row(run, tmp_path, out, 
     (tmp_path / "raw" / "b.jsonl").write_text(content)
     assert_refused(run(tmp_path / "raw", "--skip-bad-rows", code=2), "b.jsonl")
     assert list(files(out)) == ["a.jsonl"]
+
+
+def test_an_earlier_output_is_no_input_although_the_shell_names_it(run, raw, out):
+    (raw / "_SUCCESS").unlink()
+    run(raw, to=raw / "first")
+    assert run(*raw.iterdir(), "--score-field", "again").summary["rows"] == 300
+
+
+@pytest.mark.parametrize("given", ["", "/*.json*"])
+@pytest.mark.parametrize(
+    "about", [{"count": 20}, [{"step": "reader", "rows": 20}], {"description": SPORTS}]
+)
+def test_statistics_beside_the_shards_are_left_out(run, tmp_path, about, given):
+    write(tmp_path / "raw" / "a.jsonl", [{"text": SPORTS}])
+    (tmp_path / "raw" / "stats.json").write_text(json.dumps(about))
+    done = run(f"{tmp_path / 'raw'}{given}")
+    assert (done.summary["shards"], "stats.json" in done.stderr) == (1, True)

@@ -13,10 +13,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Literal, NamedTuple, TypeAlias
 
-from larm.corpus.lease import leased, read_stored
+from larm.corpus.lease import leased
 from larm.corpus.shards import Part, Shard, is_shard_name
 from larm.errors import InputError, notice, warn
-from larm.files import atomic_write, create_once, entries, entry, is_url, remove
+from larm.files import atomic_write, create_once, entries, entry, is_url, read_stored, remove
 from larm.tables.folder import JOURNAL, find_files
 from larm.tasks import map_in_threads
 
@@ -116,6 +116,9 @@ class Journal:
         for receipt in stale:
             self.discard(receipt.name, "output")
             self.discard(receipt.name, "scores")
+            for folder in () if is_url(self.output) else Path(receipt.name).parents[:-1]:
+                with suppress(OSError):  # It holds more.
+                    Path(self.output, folder).rmdir()
         if stale:
             notice(
                 f"Removed {len(stale):,} shards from {self.output} that no input stands for any "
@@ -157,9 +160,10 @@ class Journal:
     def writing(self, blank: Receipt, stage: Stage) -> Iterator[BinaryIO]:
         """The draft stays in the journal's folder, where no reader takes it for a shard."""
         self.record(blank, stage)
-        _make_folder((path := self.result(blank.name, stage)).rpartition("/")[0])
+        path = self.result(blank.name, stage)
         with atomic_write(path, Path(self._drafts)) as file:
             yield file
+            _make_folder(path.rpartition("/")[0])
 
     def record(self, receipt: Receipt, stage: Stage) -> None:
         with atomic_write(
@@ -170,9 +174,6 @@ class Journal:
     def discard(self, name: str, stage: Stage) -> None:
         remove(self.result(name, stage))
         remove(f"{self._folder}/{_key(name, stage)}")
-        for folder in () if is_url(self.output) else Path(name).parents[:-1]:
-            with suppress(OSError):  # It holds more.
-                Path(self.output, folder).rmdir()
 
     def _read(self, keys: list[str]) -> list[Receipt | None]:
         paths = [f"{self._folder}/{key}" for key in keys]

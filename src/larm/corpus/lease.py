@@ -14,7 +14,7 @@ from typing import Any
 
 from larm.corpus.shards import Part
 from larm.errors import InputError
-from larm.files import atomic_write, create_once, entries, open_file, remove
+from larm.files import atomic_write, create_once, entries, read_stored, remove
 
 _BEAT, _MISSED_BEATS, _LOOK = 2.0, 3, 0.1  # in seconds, beats and seconds
 
@@ -73,19 +73,3 @@ def _has_ended(lease: dict[str, Any]) -> bool:
         except OSError as error:
             return isinstance(error, ProcessLookupError)
     return False
-
-
-def read_stored(path: str, patience: float = 0) -> dict[str, Any] | None:
-    """`patience` is the seconds to wait for the content of a file that was only just created."""
-    due = time.monotonic() + patience
-    while True:
-        try:
-            with open_file(path) as file:
-                stored = json.load(file)
-            return stored if isinstance(stored, dict) else None
-        except FileNotFoundError:
-            return None
-        except ValueError:
-            if time.monotonic() >= due:
-                return None
-        time.sleep(_LOOK)

@@ -178,7 +178,7 @@ def as_utf8(chunks: Iterator[bytes], source: Source) -> Iterator[bytes]:
     return map(str.encode, decode(chain([first], chunks), source))
 
 
-class Block(NamedTuple):
+class Lines(NamedTuple):
     """Whole lines. Only LF, CRLF and CR end one: U+2028 and U+0085 are text."""
 
     first: int  # the number of the first
@@ -193,7 +193,7 @@ class Block(NamedTuple):
         return self.content
 
 
-def read_blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
+def read_blocks(chunks: Iterator[bytes]) -> Iterator[Lines]:
     number, open_line, length = 1, list[bytes](), 0
     for chunk in chunks:
         # A final CR may be half of a line end.
@@ -202,7 +202,7 @@ def read_blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
             start = chunk.find(b"\n") + 1 or chunk.find(b"\r", 0, -1) + 1 or len(chunk)
             if length + len(chunk[:start].decode(errors="ignore")) > MOST_CELL_CHARACTERS:
                 if open_line:
-                    yield Block(number, b"")
+                    yield Lines(number, b"")
                     open_line, number, length = [], number + 1, MOST_CELL_CHARACTERS + 1
                 if not end:
                     continue
@@ -219,12 +219,12 @@ def read_blocks(chunks: Iterator[bytes]) -> Iterator[Block]:
         yield from _without_leftovers(number, last)
 
 
-def _without_leftovers(number: int, content: bytes) -> Iterator[Block]:
+def _without_leftovers(number: int, content: bytes) -> Iterator[Lines]:
     if content[-3:].rstrip(b"\r\n")[-1:] in (b"\x1a", b"\0"):
         rest = content.rstrip(b"\r\n").rstrip(LEFTOVERS)
         content = rest if rest[-1:] in b"\r\n" else content
     if content:
-        yield Block(number, content)
+        yield Lines(number, content)
 
 
 def read_text(source: Source) -> str:

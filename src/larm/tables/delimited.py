@@ -15,7 +15,7 @@ import pyarrow.csv as arrow_csv
 from larm.errors import InputError, notice, warn
 from larm.tables.batches import Batch, Columnar
 from larm.tables.columns import NUMBER, Profile
-from larm.tables.decoding import Block
+from larm.tables.decoding import Lines
 from larm.tables.dialect import ONE_COLUMN, Dialect, Trial, guess_dialect
 from larm.tables.header import Layout, Row
 from larm.tables.lines import read_lines
@@ -28,8 +28,8 @@ _THOUSANDS = re.compile(r"\d{1,3},\d{3}[ ,]")
 _NAMES = re.compile(r'[\w"]+([,;|\t][\w"][\w "]*)+\s*')
 
 
-def read_delimited(blocks: Iterator[Block], source: Source) -> Table:
-    first, lines = list[Block](), list[str]()
+def read_delimited(blocks: Iterator[Lines], source: Source) -> Table:
+    first, lines = list[Lines](), list[str]()
     for block in blocks:
         first.append(block)
         lines += _lines_of(block, source)
@@ -63,7 +63,7 @@ def read_delimited(blocks: Iterator[Block], source: Source) -> Table:
     return Table(source, batches, layout.columns, has_header, schema, delimiter=delimiter)
 
 
-def _lines_of(block: Block, source: Source) -> list[str]:
+def _lines_of(block: Lines, source: Source) -> list[str]:
     return [line.decode() for line in block.checked(source).splitlines(keepends=True)]
 
 
@@ -111,7 +111,7 @@ class _RowsInCellError(csv.Error):
 
 class _Reader:
     def __init__(
-        self, lines: list[str], line: int, blocks: Iterator[Block], trial: Trial, source: Source
+        self, lines: list[str], line: int, blocks: Iterator[Lines], trial: Trial, source: Source
     ) -> None:
         self._waiting, self._line, self._blocks, self._source = deque(lines), line, blocks, source
         self._dialect: Dialect = trial.dialect

@@ -9,16 +9,16 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from larm.errors import InputError, warn
-from larm.files import Entry, entries, entry, is_url, open_file
-from larm.tables.columns import names_a_column
-from larm.tables.table import Source, format_suffix
+from larm.files import FileInfo, entries, entry, is_url, open_file
+from larm.tables.columns import TEXT_NAMES, stray_texts
+from larm.tables.table import format_suffix, simplified
 
 JOURNAL = ".larm-filter"  # marks a folder that larm filter wrote
 PART_NAME = re.compile(r"part-(\w-)?\d{5}")  # how the names of Spark's shards start
 _SYSTEM = {"Thumbs.db", "desktop.ini", "__MACOSX", ".DS_Store", ".git", ".cache", JOURNAL}
 _NO_DATA = re.compile(
     r"(?i)_(success|started_\d+|committed_.*|(common_)?metadata)|(readme|license)(\.md|\.txt)?"
-    r"|dataset_infos?\.json|\.git\w+|.*\.(crc|tmp)"
+    r"|dataset_infos?\.json|\.git\w+|.*\.crc|\..*\.tmp"
 )
 _WORK_FOLDERS = {"_temporary", "_spark_metadata"}
 _WILDCARD = re.compile(r"[*?[]")
@@ -27,14 +27,14 @@ _MOST_STATISTICS_BYTES = 1 << 20
 
 class Found(NamedTuple):
     root: str  # where the files' names start
-    files: list[Entry]  # with hidden files and folders
+    files: list[FileInfo]  # with hidden files and folders
     is_chosen: bool  # The user named these very files.
 
-    def name_of(self, file: Entry) -> str:
+    def name_of(self, file: FileInfo) -> str:
         return file.path[len(self.root) :].lstrip("/")
 
     @property
-    def visible(self) -> list[Entry]:
+    def visible(self) -> list[FileInfo]:
         return [f for f in self.files if f.name[0] != "." and f.name not in _SYSTEM]
 
 
@@ -54,7 +54,7 @@ def find_files(given: str) -> Found:
     return Found(root, sorted(files), bool(parts[-1].strip("*")) and files == set(matches))
 
 
-def _matches(folder: str, parts: Sequence[str]) -> Iterator[Entry]:
+def _matches(folder: str, parts: Sequence[str]) -> Iterator[FileInfo]:
     first, *rest = parts
     if first == "**":
         yield from _matches(folder, rest or ["*"])
@@ -67,7 +67,7 @@ def _matches(folder: str, parts: Sequence[str]) -> Iterator[Entry]:
             yield found
 
 
-def _files_in(folder: str, visited: set[str]) -> Iterator[Entry]:
+def _files_in(folder: str, visited: set[str]) -> Iterator[FileInfo]:
     if (place := folder if is_url(folder) else os.path.realpath(folder)) in visited:
         raise InputError(f"{folder} links to a folder that was read already: remove the link")
     visited.add(place)
@@ -81,30 +81,30 @@ def _files_in(folder: str, visited: set[str]) -> Iterator[Entry]:
         yield from _files_in(found.path, visited) if is_entered else [found]
 
 
-def sort_files(found: Found, is_shard: Callable[[str], bool]) -> tuple[list[Entry], list[Entry]]:
+def sort_files(
+    found: Found, is_shard: Callable[[str], bool]
+) -> tuple[list[FileInfo], list[FileInfo]]:
     """The shards, by their names below the root; and the other files that may hold data."""
-    if found.is_chosen:
-        return found.files, []
-    shards, others = list[Entry](), list[Entry]()
-    for file in found.files:
+    shards, others = found.files if found.is_chosen else [], list[FileInfo]()
+    for file in () if found.is_chosen else found.files:
         if file.name not in _SYSTEM and not _NO_DATA.fullmatch(file.name):
             name = found.name_of(file)
             is_aside = file.name[0] == "." or not _WORK_FOLDERS.isdisjoint(name.split("/"))
             (shards if is_shard(name) and not is_aside else others).append(file)
-    statistics = {*filter(_holds_statistics, shards)}
-    if len(statistics) == len(shards):
+    statistics = {*filter(_holds_statistics, shards if len(shards) > 1 else [])}
+    if len(statistics) in (0, len(shards)):
         return shards, others
     return [file for file in shards if file not in statistics], sorted([*others, *statistics])
 
 
-def warn_of_left_out(files: Sequence[Entry], why: str = "seem to be no shards") -> None:
+def warn_of_left_out(files: Sequence[FileInfo], why: str = "seem to be no shards") -> None:
     if files:
         named = ", ".join(file.path for file in files[:10]) + ", ..." * (len(files) > 10)
         warn(f"left out {len(files):,} files that {why}: {named}. To read one, name it")
 
 
-def _holds_statistics(file: Entry) -> bool:
-    """Downloaders leave one small object, without a text, beside each shard."""
+def _holds_statistics(file: FileInfo) -> bool:
+    """Downloaders leave one small JSON value, without a text, beside the shards."""
     if format_suffix(file.name) != ".json" or not 0 < file.size < _MOST_STATISTICS_BYTES:
         return False
     try:
@@ -112,6 +112,8 @@ def _holds_statistics(file: Entry) -> bool:
             value = json.load(content)
     except (ValueError, RecursionError):
         return False
-    if not isinstance(value, dict):
+    first = value[0] if isinstance(value, list) and value else value
+    if not isinstance(first, dict):
         return False
-    return not names_a_column([k for k, v in value.items() if isinstance(v, str)], Source(""))
+    has_name = not (TEXT_NAMES - {"description"}).isdisjoint(map(simplified, first))
+    return not (has_name or any(stray_texts(first, is_missing=True)))

@@ -14,7 +14,7 @@ import orjson
 from larm.errors import InputError, notice
 from larm.tables.batches import Batch, Problems, Record, in_batches, lookup
 from larm.tables.columns import names_a_column
-from larm.tables.decoding import Block, decode, not_in, read_blocks
+from larm.tables.decoding import Lines, decode, not_in, read_blocks
 from larm.tables.table import MOST_CELL_CHARACTERS, Source, Table, too_long, unique_names
 
 _MOST_DEPTH = 100
@@ -121,7 +121,7 @@ def _has_a_record_a_line(head: bytes) -> bool:
     return is_whole or (rest.startswith(b'{"') and not first.endswith((b"[", b",")))
 
 
-def _lines_of(block: Block, source: Source) -> JsonLines:
+def _lines_of(block: Lines, source: Source) -> JsonLines:
     lines = io.BytesIO(block.content).readlines() or [b""]
     batch = JsonLines(source.name, "line", range(block.first, block.first + len(lines)), lines)
     if any(map(bytes.isspace, lines)):

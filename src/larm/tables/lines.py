@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from larm.errors import notice
 from larm.tables.batches import Batch, Columnar, Records, split_into_strings
-from larm.tables.decoding import Block
+from larm.tables.decoding import Lines
 from larm.tables.table import Source, Table
 
 # As in fastText, only ASCII white space and NUL end a word.
@@ -15,10 +15,10 @@ _QUOTED = re.compile(r'"((?:[^"]++|"")*+)"[,;\s]*')
 _CUT = re.compile(r"(.*?)([,;|])(.+)")
 
 
-def read_lines(blocks: Iterator[Block], source: Source) -> Table:
+def read_lines(blocks: Iterator[Lines], source: Source) -> Table:
     import pyarrow
 
-    def batch(block: Block) -> Batch:
+    def batch(block: Lines) -> Batch:
         content = block.checked(source)
         if b"\r" in content:
             content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
@@ -30,8 +30,8 @@ def read_lines(blocks: Iterator[Block], source: Source) -> Table:
     return Table(source, map(batch, blocks), ["text"], schema=schema)
 
 
-def read_fasttext(blocks: Iterator[Block], source: Source) -> Table:
-    def batch(block: Block) -> Batch:
+def read_fasttext(blocks: Iterator[Lines], source: Source) -> Table:
+    def batch(block: Lines) -> Batch:
         numbers, records = [], []
         for number, line in enumerate(block.checked(source).splitlines(), block.first):
             pieces = _LABEL.split(_unquoted(line.decode()))

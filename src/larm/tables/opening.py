@@ -11,7 +11,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from larm.errors import InputError, notice
-from larm.files import Entry, entry
+from larm.files import FileInfo, entry
 from larm.tables.batches import Batch, Columnar, Records, in_batches
 from larm.tables.decoding import as_utf8, not_in, open_source, read_blocks, read_chunks, read_text
 from larm.tables.folder import PART_NAME, Found, find_files, sort_files, warn_of_left_out
@@ -165,7 +165,7 @@ def _is_table(name: str) -> bool:
 
 
 def _shard_tables(
-    found: Found, shards: list[Entry], source: Source
+    found: Found, shards: list[FileInfo], source: Source
 ) -> Generator[Table, None, None]:
     source = replace(source, more=(), is_live=False)
     for shard in shards:
