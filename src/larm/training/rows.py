@@ -83,8 +83,8 @@ def training_set(
     if not weights.any():
         raise InputError("there is no row with a weight above 0")
     if not isinstance(given, LabelSets):
-        rows = np.flatnonzero(~np.isnan(given) & (weights > 0))
-        return scored_set(texts[rows], given[rows], weights[rows]), rows
+        rated = np.flatnonzero(~np.isnan(given) & (weights > 0))
+        return scored_set(texts[rated], given[rated], weights[rated]), rated
     if given.missing and len(given.classes) < 2:
         raise InputError(
             f"the label at position {given.sizes.argmin()} is missing, and the rows that have one "

@@ -112,7 +112,7 @@ class _Search:
         step = 1 + len(held_out[0].rows) * len(data.classes) // _MOST_SCORES
         if data.scores is not None:
             rows = np.concatenate([rows for _, rows in held_out])
-            return -squared_errors(data, held_out) * data.weights[rows]
+            return np.asarray(-squared_errors(data, held_out) * data.weights[rows])
         thinned = [HeldOut(reader, rows[::step]) for reader, rows in held_out]
         scores, rows = held_out_scores(thinned, data.texts, len(data.classes))
         return np.asarray(_soft_accuracy(scores, data.truth[rows]) * data.weights[rows])

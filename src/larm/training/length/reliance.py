@@ -15,7 +15,7 @@ from larm.training.evidence.fitter import Method
 from larm.training.evidence.trainer import usual_fitter
 from larm.training.length.cropping import cropped
 
-_LEAST_TEXTS = 10
+_LEAST_TEXTS, _MOST_SCORES = 10, 10_000_000
 _MOST_ROWS, _MOST_WORDS, _FOLDS = 10_000, 3_000_000, 3  # of the trial
 _UNTYPICAL = 0.1  # the share of each class whose length is most like the other classes'
 _GAIN, _HARM, _ERRORS_MENDED = 0.03, 0.05, 0.3
@@ -40,7 +40,8 @@ class Trial:
 
     def __init__(self, data: TrainingSet, seed: int, progress: Progress) -> None:
         rng = np.random.default_rng(seed)
-        distinct = rng.permutation(np.unique(data.originals))[:_MOST_ROWS]
+        most = min(_MOST_ROWS, _MOST_SCORES // len(data.classes))
+        distinct = rng.permutation(np.unique(data.originals))[:most]
         whole = data.take(distinct[: 2 + data.lengths[distinct].cumsum().searchsorted(_MOST_WORDS)])
         self._whole = whole = whole._replace(weights=np.ones(len(whole.texts)))
         self._crops, folds = cropped(whole), Folds(whole, _FOLDS, rng)
@@ -53,7 +54,7 @@ class Trial:
         ]
 
     def shows_reliance(self) -> bool:
-        """Whether cropping may gain on any of three kinds of text that length does not give away."""
+        """Whether cropping may gain on any of three kinds of text that no length gives away."""
         whole, crops = self._whole, self._crops
         heads = as_texts([*map(head, whole.texts.strings(), crops.lengths.tolist())])
         on_crops, on_heads, on_whole = (
@@ -70,14 +71,15 @@ class Trial:
         """Whether cropping confuses classes of one length: one class may be of a word or two."""
         whole, labels = self._whole, self._whole.labels
         sums = np.bincount(labels, np.log1p(whole.lengths), len(whole.classes))
-        usual, answers = sums / whole.label_sets.counts.clip(1), self._answers(whole.texts)
-        is_alike = np.abs(usual[answers] - usual[labels]) < _ALIKE
-        return _most_mended((answers != labels) & is_alike) < -_HARM
+        usual = sums / whole.label_sets.counts.clip(1)
+        is_unlike = np.abs(usual - usual[labels, None]) > _ALIKE
+        return _most_mended(self._answers(whole.texts, is_unlike) != labels) < -_HARM
 
-    def _answers(self, texts: Texts) -> Ints:
+    def _answers(self, texts: Texts, is_barred: Bools | bool = False) -> Ints:
         """(2, texts): without cropping, and with it."""
         found = (held_out_scores(own, texts, len(self._whole.classes)) for own in self._held_out)
-        return np.array([scores.argmax(axis=1)[np.argsort(rows)] for scores, rows in found])
+        in_order = [scores[np.argsort(rows)] for scores, rows in found]
+        return np.asarray(np.where(is_barred, -np.inf, in_order).argmax(axis=2))
 
 
 def _most_mended(is_error: Bools) -> float:
