@@ -1,4 +1,4 @@
-"""The public surface. What a release had may gain an optional argument, and must never go."""
+"""The public surface: it changes only on purpose, and the reference names all of it."""
 
 import inspect
 import json
@@ -21,13 +21,22 @@ from larm.server.guard import Guard
 from larm.server.limits import Limits
 
 TESTS = Path(__file__).parent
-MADE_BY_USERS = (larm.Classifier, larm.Evidence, larm.LSTM, larm.Watch)
+MADE_BY_USERS = (
+    larm.Cascade,
+    larm.Classifier,
+    larm.Regressor,
+    larm.Evidence,
+    larm.LSTM,
+    larm.Watch,
+)
 CODE, WORD = re.compile(r"`([^`]+)`"), re.compile(r"[\w-]+")
 JSON_ENTRIES = {
     "info": ["larm info --json"],
     "test": ["larm test --json", "--json"],
     "audit": ["larm audit --json", "--json"],
     "audit_pairs": ["larm audit --json", "audit_pairs", "--json"],
+    "audit_scores": ["larm audit --json", "audit_scores", "--json"],
+    "cascade": ["larm cascade --json"],
     "explain": ["larm explain --json", "larm.Explanation", "larm.Verdict"],
     "filter": ["larm filter --json"],
 }
@@ -79,7 +88,7 @@ def json_fields(path, value):
 
 
 @pytest.fixture
-def surface(model, lstm, watcher, test, news, cli, tmp_path):
+def surface(model, lstm, watcher, scorer, grades, test, news, cli, tmp_path):
     lines = [*python_names(), *fasttext_names(model), *flags()]
     for route in create_app(model, Guard(None, True), Limits()).routes:
         lines.append(f"{min(getattr(route, 'methods', ['WebSocket']))} {route.path}")
@@ -92,12 +101,26 @@ def surface(model, lstm, watcher, test, news, cli, tmp_path):
     taught = larm.Classifier(tolerance=0).fit(*few, unlabelled=test.texts).model_
     chosen, rejected = test.texts[:250], test.texts[250:]
     for name, value in {
-        "info": [model.info(), lstm.info(), theirs.calibrate(test.texts).info(), taught.info()],
-        "test": [evaluate(watcher, *test), evaluate(model, *test, precision=0.9)],
+        "info": [
+            model.info(),
+            lstm.info(),
+            theirs.calibrate(test.texts).info(),
+            taught.info(),
+            scorer.info(),
+        ],
+        "test": [
+            evaluate(watcher, *test),
+            evaluate(model, *test, precision=0.9),
+            evaluate(scorer, *grades),
+        ],
         "audit": larm.audit(*test, model, by=[0] * 500, max_calls=2000).to_dict(),
         "audit_pairs": larm.audit_pairs(
             chosen, rejected, judge=lambda _, firsts, __: [0] * len(firsts), by=[0] * 250
         ).to_dict(),
+        "audit_scores": larm.audit_scores(grades.texts, scorer, grades.labels).to_dict(),
+        "cascade": larm.Cascade(
+            lambda texts: ["a"] * len(texts), ["a", "b"], tmp_path / "c"
+        ).info(),
         "explain": json.loads(json.dumps(model.explain("goal").to_dict())),
         "filter": json.loads(cli("filter", *job, "--json").stdout),
     }.items():

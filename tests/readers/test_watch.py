@@ -76,6 +76,7 @@ def test_the_last_words_can_fire_and_an_empty_text_cannot():
         model = larm.Classifier(larm.Watch(1)).fit(texts, labels, [1, 1, 9] * 3).model_
     fire, empty = model.classify(["fire", ""])
     assert (fire.label, fire.reason, empty.label, empty.reason) == (1, "alarm", 0, "no_evidence")
+    assert empty.confidence == max(empty.probabilities)
 
 
 def test_a_neutral_text_does_not_fire_where_the_classes_lie_far_apart():

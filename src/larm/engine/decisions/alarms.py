@@ -3,7 +3,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from larm.arrays import Array, Floats, Ints
+from larm.arrays import Array, Floats, Ints, frozen
 from larm.engine.decisions.base import Decision, marked
 from larm.engine.loop import Trace
 from larm.engine.probabilities import Link
@@ -36,6 +36,10 @@ class Alarms(Decision):
     def rule(self, link: Link) -> Rule:
         is_watched = marked(self.watched, link)
         default_class = int(np.where(is_watched, -1, link.priors).argmax())
+        if link.priors.max() > (usual := link.priors[default_class]):
+            # A text without evidence raises no alarm, and its probabilities must say the same.
+            priors = np.where(is_watched, np.minimum(link.priors, 0.99 * usual), link.priors)
+            link = link._replace(priors=frozen(priors / priors.sum()))
         return super().rule(link)._replace(marked=is_watched, default_class=default_class)
 
     def thresholds(self, trace: Trace, is_loss: Array, reference: Ints, classes: int) -> Floats:
