@@ -224,7 +224,7 @@ def _upload(url: PathLike) -> Iterator[BinaryIO]:
     with filesystem(url) as (system, inner):
         upload = system.open(inner, "wb", REQUEST_BYTES, autocommit=False)
     try:
-        with io.BufferedWriter(_Remote(upload, url)) as file:
+        with io.BufferedWriter(_Remote(upload, url, is_upload=True)) as file:
             yield file
         with filesystem(url):
             upload.close()
@@ -239,14 +239,19 @@ def _upload(url: PathLike) -> Iterator[BinaryIO]:
 class _Remote(io.RawIOBase):
     """A driver's file, with errors that name it. Closing this commits nothing."""
 
-    def __init__(self, file: Any, url: PathLike) -> None:
-        self._file, self._url = file, url
+    def __init__(self, file: Any, url: PathLike, is_upload: bool = False) -> None:
+        self._file, self._url, self._is_upload = file, url, is_upload
 
     def readable(self) -> bool:
-        return True
+        return not self._is_upload
 
     def writable(self) -> bool:
-        return True
+        return self._is_upload
+
+    def close(self) -> None:
+        if not self._is_upload:  # Its cache would wait for the collector of cycles.
+            self._file.close()
+        super().close()
 
     def seekable(self) -> bool:
         return bool(self._file.seekable())

@@ -20,6 +20,13 @@ def grades(openings, news):
     return larm.load(news / "grades.larm")
 
 
+@pytest.fixture(scope="module")
+def rater(openings, news):
+    numbers = [5.0 if label == "sports" else 0.5 for label in openings.labels]
+    larm.Regressor().fit(openings.texts, numbers).save(news / "rater.larm")
+    return news / "rater.larm"
+
+
 @pytest.fixture
 def cook(run, news, grades, tmp_path):
     def cook(recipe, *arguments, **options):
@@ -106,6 +113,16 @@ def test_a_score_is_cut_on_its_own_scale(run, news, grades, raw, out, texts, fla
     run(raw, *flags, model=news / "grades.larm", keep=None)
     expected = {at: s for at, s in enumerate(grades.scores(texts)) if low <= s <= high}
     assert {record["id"]: record["score"] for record in records(out)} == expected
+
+
+@pytest.mark.parametrize("cut", [("--min-score", 2.5), ("--max-score", 1), ("--top", 0.2)])
+def test_a_score_model_stops_early_for_its_cut(run, rater, raw, out, tmp_path, cut):
+    options = {"model": rater, "keep": None}
+    run(raw, *cut, to=tmp_path / "whole", **options)
+    summary = run(raw, *cut, "--tolerance", 0.1, **options).summary
+    assert summary["share_read"] < 0.8
+    assert len({*ids(out)} ^ {*ids(tmp_path / "whole")}) <= 0.1 * 300 < summary["kept"]
+    assert_refused(run(raw, model=rater, to=tmp_path / "no", code=2), "score")
 
 
 def test_a_nested_field_leaves_a_records_bytes(run, tmp_path, out):

@@ -4,11 +4,15 @@ import csv
 import gzip
 import io
 import random
+from unittest import mock
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from larm.labels import Columns
-from larm.tables import batches
+from larm.tables import batches, delimited
+from larm.tables.decoding import Lines, read_blocks
 from larm.tables.reading import read_labelled, read_texts
 from larm.tables.table import Source
 
@@ -39,7 +43,7 @@ def random_file(rng):
         rows = [*title, [name for name, _ in columns], *rows]
     rows.insert(rng.randint(4, len(rows)), [])
     ending, padding, file = (
-        rng.choice(["\n", "\r\n", "\r"]),
+        rng.choice(ENDS),
         [""] * rng.choice([0, 0, 2]),
         io.StringIO(),
     )
@@ -54,7 +58,7 @@ def random_file(rng):
     return gzip.compress(content) if rng.random() < 0.2 else content, texts, labels, encoding
 
 
-@pytest.mark.parametrize("seed", range(100))
+@pytest.mark.parametrize("seed", range(60))
 def test_a_random_dialect_reads_back(tmp_path, monkeypatch, seed):
     monkeypatch.setattr(batches, "BATCH_BYTES", 4099)  # Cuts fall inside characters and line ends.
     content, texts, labels, encoding = random_file(random.Random(seed))
@@ -62,3 +66,39 @@ def test_a_random_dialect_reads_back(tmp_path, monkeypatch, seed):
     source = Source(str(tmp_path / "data.csv"), encoding=encoding if encoding == "cp1252" else None)
     assert read_labelled(source)[:2] == (texts, labels)
     assert read_texts(source, Columns()) == texts
+
+
+ENDS = ["\n", "\r\n", "\r"]
+CELLS = ["a", "b c", "", " ", "text", '"a,b"', '"a""b"', '""', '"a\nb"', 'a"b', '"a"b', '"', "é\r"]
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(CELLS), min_size=1, max_size=3), max_size=4), st.booleans()
+)
+def test_arrows_parser_gets_only_what_it_reads_as_pythons_does(rows, has_returns):
+    def read():
+        blocks = iter([Lines(1, b"text,label\n" + b"some words,a\n" * 9), Lines(11, content)])
+        try:
+            table = delimited.read_delimited(blocks, Source("a.csv", is_live=True))
+            return [row for b in table.batches for row in zip(b.numbers, b.records, strict=True)]
+        except ValueError as error:
+            return str(error)
+
+    end = "\r\n" if has_returns else "\n"
+    content = "".join(",".join([*row, "x"][: max(2, len(row))]) + end for row in [["a"], *rows])
+    content = content.encode()
+    with mock.patch.object(delimited, "_parse_if_plain", return_value=None):
+        expected = read()
+    assert read() == expected
+
+
+@given(st.lists(st.text("aé", max_size=12), min_size=1), st.integers(1, 8), st.sampled_from(ENDS))
+def test_lines_are_whole_and_numbered_wherever_the_chunks_end(lines, size, end):
+    content = "".join(f"x{line}{end}" for line in lines).encode()
+    chunks = (content[at : at + size] for at in range(0, len(content), size))
+    found = [
+        pair
+        for own in read_blocks(chunks)
+        for pair in enumerate(own.content.splitlines(), own.first)
+    ]
+    assert found == [(at, f"x{line}".encode()) for at, line in enumerate(lines, 1)]

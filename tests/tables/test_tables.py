@@ -420,3 +420,9 @@ def test_a_second_column_of_the_labels_name_is_not_dropped(read):
 def test_json_rows_without_names_are_refused(read):
     with pytest.raises(ValueError, match="no names"):
         read(json.dumps(PAIRS))
+
+
+def test_a_bad_row_in_a_partition_can_be_skipped(read, tmp_path):
+    (folder := tmp_path / "data" / "label=a").mkdir(parents=True)
+    (folder / "0.jsonl").write_text('{"text": "one"}\n{"text": }\n{"text": "two"}\n')
+    assert read(None, skip_bad_rows=True)[:2] == (["one", "two"], ["a", "a"])

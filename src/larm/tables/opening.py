@@ -186,6 +186,9 @@ def _with_constants(table: Table, added: dict[str, str | None]) -> Table:
 
     def extended(batch: Batch) -> Batch:
         if not isinstance(batch, Columnar):
+            for problem in (problems := batch.texts([*added])[1]).values():
+                table.source.bad_row(problem)
+            batch = batch.take([row for row in range(len(batch)) if row not in problems])
             return Records(
                 batch.file, batch.unit, batch.numbers, [r | added for r in batch.exact()]
             )
