@@ -1,9 +1,9 @@
 """Learn a score as a blend of simple ones, which held-out rows weigh.
 
-Words, pairs and character n-grams each give four components: a ridge regression's weights, each
-feature's mean score at two smoothings, and its mass, which stands for how much a text says. A
-reader is fitted with a class for each component. All are sums over the same features, so any blend
-of them folds into a reader with one weight for each.
+Words, pairs and character n-grams each give these components: a ridge regression's weights; each
+feature's mean score, at several smoothings; and its mass, its presence and its rarity, which stand
+for how much a text says and in how unusual words. A reader is fitted with a class for each
+component. All are sums over the same features, so any blend folds into one weight for each.
 """
 
 from collections.abc import Iterable, Sequence
@@ -19,9 +19,8 @@ from larm.training.data import Fit, TrainingSet, held_out_scores
 from larm.training.evidence.features import KINDS
 from larm.training.evidence.svm import Examples
 
-_SMOOTHINGS = 2, 10  # in rows
-_MASS_UNIT = 0.01  # A feature's components share one scale when they are stored as bytes.
-COMPONENTS = KINDS * (2 + len(_SMOOTHINGS))
+_SMOOTHINGS = 1, 5, 40  # in rows
+COMPONENTS = KINDS * (4 + len(_SMOOTHINGS))
 _PULL, _FEW_ROWS = 1.0, 300  # towards the ridge regression alone, in rows; with few, far more
 
 
@@ -36,7 +35,9 @@ def components(
         _add_up(examples, totals)
     counts, sums = totals[:-1].T / cost
     sums -= counts * totals[-1, 1] / max(totals[-1, 0], 1e-12)
-    columns = [ridge, *(sums / (counts + rows) for rows in _SMOOTHINGS), _MASS_UNIT * masses]
+    columns = [ridge, *(sums / (counts + rows) for rows in _SMOOTHINGS)]
+    # These are made about as small as the others, since a feature's components share one scale.
+    columns += [masses / 100, np.full(len(masses), 0.05), 0.5 / (counts + 3)]
     weights = np.zeros((len(masses), len(columns), KINDS), np.float32)
     weights[np.arange(len(masses)), :, kinds] = np.column_stack(columns)
     return weights.reshape(len(masses), COMPONENTS)

@@ -11,7 +11,7 @@ from larm.arrays import Floats, Hashes, Ints
 from larm.readers.evidence import STRIDES, EvidenceReader
 from larm.training.data import TrainingSet
 from larm.training.evidence import bayes, blending, svm
-from larm.training.evidence.features import Features, pairs_across_sentences, select
+from larm.training.evidence.features import GRAM, Features, pairs_across_sentences, select
 from larm.training.evidence.pretrained import FeatureVectors
 from larm.training.evidence.quantising import MOST_DENSE_CLASSES, dense_rows, sparse_rows
 from larm.training.evidence.weighing import (
@@ -86,7 +86,9 @@ class Fitter:
         )
         usefulness = np.where(is_reserved, np.inf, (counts + 1e-3) * masses)
         ranked = np.argsort(-usefulness, kind="stable")
-        kept = np.sort(ranked[: min(self.budget.features, np.count_nonzero(masses))])
+        ranked = ranked[: np.count_nonzero(masses)]
+        takes_room = (features.kinds[ranked] != GRAM) | (method.fit != "ridge blend")
+        kept = np.sort(ranked[takes_room.cumsum() <= self.budget.features])
         masses = np.ones(len(kept), np.float32) if method.fit == "naive bayes" else masses[kept]
         return Vocabulary(
             kept,
@@ -154,9 +156,10 @@ class Fitter:
             vectors.fold(dense, into=ridge)
             kinds, classes = self.features.kinds[kept], blending.COMPONENTS
             weights = blending.components(ridge[:, 0], masses, kinds, parts, method.cost)
-            tensors, bias = (
-                dense_rows(keys, folded(masses), folded(weights)),
-                np.zeros(classes, np.float32),
+            # The words carry their n-grams. Spelling out unknown ones would halve the speed.
+            is_stored, bias = kinds != GRAM, np.zeros(classes, np.float32)
+            tensors = dense_rows(
+                *(own[is_stored] for own in (keys, folded(masses), folded(weights)))
             )
         elif classes > MOST_DENSE_CLASSES:
             most_per_class = self.budget.entries / classes
@@ -171,7 +174,7 @@ class Fitter:
                 for at, block in enumerate(solved()):
                     weights[:, at * svm.BLOCK :][:, : svm.BLOCK] += block
             tensors = dense_rows(keys, folded(masses), folded(weights))
-        if spellings is not None:
+        if spellings is not None and method.fit != "ridge blend":
             tensors["has_grams"] = np.ones(1, np.uint8)
         length = np.median(self.data.lengths)
         stride = np.array([STRIDES[np.searchsorted(_LONGER_TEXTS, length, side="right")]])
