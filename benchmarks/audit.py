@@ -170,7 +170,7 @@ def scorers(data: Path) -> None:
     for name in SCORED:
         train, test = load(data / name, "train"), load(data / name, "test")
         scores = np.array(train.labels, float)
-        models = {
+        models: dict[str, list[Any]] = {
             "the number of words": [doublings],
             **{
                 f"noisy oracle, bonus {bonus:g}": [oracle(test, bonus, at) for at in range(SEEDS)]

@@ -84,13 +84,18 @@ def budget(data: Path) -> None:
         print_row(name, f"{calls:,}", *points(*figures))
 
 
+def abstaining(model: larm.Model, test: Rows, tolerance: float, asked: float) -> Any:
+    measured: Any = new_test(model, *test, tolerance)
+    return measured.abstaining(asked)
+
+
 def precision(data: Path) -> None:
     print_header("set", "tolerance", "precision asked", "answered", "precision reached")
     for name in "banking77", "ag_news":
         model = larm.Classifier().fit(*load(data / name, "train")).model_
         test = load(data / name, "test")
         for tolerance, asked in (0.01, 0.95), (0.01, 0.97), (0, 0.97), (0.01, 0.99):
-            found = new_test(model, *test, tolerance).abstaining(asked).values()
+            found = abstaining(model, test, tolerance, asked).values()
             print_row(name, tolerance, *points(asked, *found))
 
 
@@ -106,7 +111,7 @@ def out_of_scope(data: Path) -> None:
     for tolerance in 0.01, 0:
 
         def answered(is_out: bool, asked: float, tolerance: float = tolerance) -> float:
-            found = new_test(model, *part(test, is_out), tolerance).abstaining(asked)
+            found = abstaining(model, part(test, is_out), tolerance, asked)
             return float(found["share_answered"])
 
         asked = PRECISIONS[

@@ -34,6 +34,10 @@ def word_count(texts):
     return np.array([len(text.split()) for text in texts])
 
 
+def is_long(texts):
+    return (word_count(texts) > 200) * 1
+
+
 def noisy(seed):
     rng = np.random.default_rng(seed)
     return lambda texts: sound(texts) + rng.normal(0, 0.15, len(texts))
@@ -48,7 +52,7 @@ def about(texts, model, scores=None, **options):
     [
         (word_count, "relies"),
         (lambda texts: -word_count(texts), "relies"),
-        (lambda texts: word_count(texts) > 200, "relies"),
+        (is_long, "relies"),
         (lambda texts: sound(texts) + 0.15 * np.log2(word_count(texts)), "relies"),
         (lambda texts: sound(texts) + 0.05 * np.log2(word_count(texts)), "suspected"),
         (sound, "none"),
@@ -80,26 +84,22 @@ def test_it_reports_the_correlation_the_top_tenth_and_the_true_lean(essays, tmp_
 
 
 def test_every_make_of_model_gives_its_own_score(model, test, tmp_path):
-    def correlation(texts, scorer, **options):
-        found = about(texts, scorer, max_calls=500, **options)
-        assert found["errors"] == 0
-        return pytest.approx(found["correlation"]["value"], abs=0.02)
+    def assert_alike(texts, scorer, keep, function):
+        found = (
+            about(texts, scorer, keep=keep, max_calls=500),
+            about(texts, function, max_calls=500),
+        )
+        medians, expected = ([band["median"] for band in own["bands"]] for own in found)
+        assert (len(medians) > 1, medians) == (True, pytest.approx(expected, rel=0.01, abs=1e-4))
 
-    texts, labels = [text[: 100 + 5 * at] for at, text in enumerate(test.texts[:60])], test.labels
-    expected = correlation(texts, lambda batch: model.scores(batch, "tech"))
-    assert correlation(texts, model, keep="tech").expected == expected
-    tfidf = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, labels[:60])
-    expected = correlation(texts, lambda batch: tfidf.predict_proba(batch)[:, :2].sum(axis=1))
-    assert correlation(texts, tfidf, keep=tfidf.classes_[:2]).expected == expected
+    texts = [text[: 100 + 5 * at] for at, text in enumerate(test.texts[:60])]
+    assert_alike(texts, model, "tech", lambda batch: model.scores(batch, "tech"))
+    tfidf = make_pipeline(TfidfVectorizer(), LogisticRegression()).fit(texts, test.labels[:60])
+    assert_alike(texts, tfidf, tfidf.classes_[:2], lambda t: tfidf.predict_proba(t)[:, :2].sum(1))
     path = str(trained(tmp_path / "model.bin"))
-    texts, own = (
-        [line.partition(" ")[2] for line in lines(3, 20, seed=1)],
-        fasttext.load_model(path),
-    )
-    keep = own.get_labels()[0]
-    assert correlation(texts, own, keep=keep).expected == correlation(
-        texts, larm.load(path), keep=keep
-    )
+    own, converted = fasttext.load_model(path), larm.load(path)
+    texts, keep = [line.partition(" ")[2] for line in lines(3, 20, seed=1)], own.get_labels()[:2]
+    assert_alike(texts, own, keep, lambda batch: converted.scores(batch, keep))
 
 
 def test_a_hugging_face_folder_is_a_scorer(cli, tmp_path):
@@ -122,6 +122,11 @@ def test_the_command_needs_no_labels(cli, essays, news, tmp_path):
     kept = "audit", news / "test.csv", "--model", news / "news.larm", "--max-calls", 500, "--keep"
     assert "Does the scorer" in cli(*kept, "tech").stdout
     assert_refused(cli(*kept, "teck"), "the nearest are ['tech'")
+    numbered = write_csv(tmp_path / "n.csv", text=texts, grade=is_long(texts))
+    assert (
+        "Does the model"
+        in cli("audit", numbered, "--model", f"{__file__}:is_long", "--max-calls", 500).stdout
+    )
     assert_refused(cli("audit", crawl, "--keep", "a"), "give --model")
 
 

@@ -137,6 +137,7 @@ def test_probabilities_are_kept_and_sets_take_the_likely_labels():
         ({"label": "LABEL_0", "score": -2.5}, -2.5),
         ({"label": "4 stars", "score": 0.6}, 4),
         ({"1": 0.25, "5": 0.75}, 4),
+        ({"__label__1": 0.5, "__label__4": 0.5}, 2.5),
         ([{"label": "1", "score": 0.5}, {"label": "2", "score": 0.5}], 1.5),
         ("3 or 4", None),
         ("I cannot rate this from 0 up.", None),

@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from numbers import Integral, Real
 from pathlib import Path
 from typing import Any
 
@@ -57,9 +56,9 @@ class Cascade:
     ) -> None:
         if not callable(teacher):
             raise InputTypeError(f"teacher must be a function of texts, not {teacher!r:.40}")
-        if not isinstance(agreement, Real) or not 0.5 <= agreement < 1:
+        if not isinstance(agreement, int | float) or not 0.5 <= agreement < 1:
             raise InputError(f"agreement must be 0.5 or more, and below 1, not {agreement!r}")
-        if not isinstance(random_state, Integral) or not 0 <= random_state < 2**32:
+        if not isinstance(random_state, int | np.integer) or not 0 <= random_state < 2**32:
             raise InputError(f"random_state must be a seed, from 0 up, not {random_state!r}")
         if is_url(folder):
             raise InputError(f"a cascade's folder must be on this machine, and {folder} is a URL")
@@ -73,6 +72,7 @@ class Cascade:
         self._run: int | None = None
         self._learnt: int | None = None
         self._model: Model
+        self._progress: Progress = silent
         with self._transaction() as store:
             self._update_model(store)
 
@@ -81,19 +81,17 @@ class Cascade:
         """What it has learnt so far: an ordinary model, which the folder holds as model.larm."""
         return self._model
 
-    def classify(self, texts: Iterable[str], progress: Progress = silent) -> Verdicts:
-        """The reason is "asked" where the teacher answered, and "unsure" where it failed.
+    def classify(self, texts: Iterable[str]) -> Verdicts:
+        """Call it with a batch of any size, as texts arrive.
 
-        Args:
-            texts: As for `Model.classify`. Call it with a batch of any size, as texts arrive.
-            progress: Called with a stage's name, the texts done, and the texts in all.
+        The reason is "asked" where the teacher answered, and "unsure" where it failed.
         """
         strings, records = as_texts(texts).strings(), list[Record]()
         with self._lock:
             self._note_opening(strings)
             try:
                 while len(records) < len(strings):
-                    progress("Classifying", len(records), len(strings))
+                    self._progress("Classifying", len(records), len(strings))
                     records += self._answer_block(strings, len(records))
             except BaseException:
                 self._run = self._learnt = None  # The batch will come again.
@@ -170,3 +168,8 @@ class Cascade:
                 probabilities[row] = (1 - own.confidence) / others
                 probabilities[row, own.label] = own.confidence
         return Verdicts(self._model.classes, self._model.contents.decision, outcomes, probabilities)
+
+
+def show_progress(cascade: Cascade, progress: Progress) -> None:
+    """For the command. It is told how far each batch has come."""
+    cascade._progress = progress

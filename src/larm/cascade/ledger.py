@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from larm.arrays import Floats
+from larm.arrays import Bools, Floats
 
 _RISK, _TWO_SIDED = 0.05, 1.96
 # The bets and their stakes are part of the folder's format.
@@ -73,6 +73,6 @@ def _prices(chances: Floats, bets: Floats) -> Floats:
         return np.asarray(-np.log((1 - (1 - chances) * np.exp(bets)).clip(0) / chances))
 
 
-def _are_open(chance: float) -> Floats:
+def _are_open(chance: float) -> Bools:
     """At a lower chance, no price would make a bet fair, and its stake is lost."""
     return np.asarray((1 - chance) * np.exp(_BETS) < 1)

@@ -101,23 +101,27 @@ def audit(
         is_own = isinstance(audited, larm.Model)
         known = audited.contents.notes.columns if is_own else Columns()
         names = *told[:2], *known[:2], RESPONSE_NAMES, chosen, rejected, prompt, by, score, length
-        may_score = keep or (model and (not is_own or gives_scores(audited, [{}])))
-        data = replace(expecting(data, *names), is_labelled=says_labels or not may_score)
+        # Without a flag that tells, the columns and the model do. A scorer's data needs no labels.
+        may_score = bool(model) and not says_labels and (not is_own or gives_scores(audited))
+        data = replace(expecting(data, *names), is_labelled=not (keep or may_score))
         with open_table(data) as table:
-            examiner: Any
-            if says_pairs or (not any([says_labels, text, keep, score]) and holds_pairs(table)):
-                columns = {"--chosen": chosen, "--rejected": rejected, "--prompt": prompt}
-                examiner, groups = _pairs(
-                    table, columns | {"--by": by}, audited, bool(judge), length
-                )
-            elif keep or score or (not says_labels and gives_scores(audited, table.head)):
-                examiner, groups = _scores(
-                    table, told._replace(label=score), known, keep, by, length
-                )
+            is_pairs = says_pairs or (
+                not any([says_labels, text, keep, score]) and holds_pairs(table)
+            )
+            may_score &= not data.more  # Several folders are classes.
+            if is_pairs:
+                columns = {
+                    "--chosen": chosen,
+                    "--rejected": rejected,
+                    "--prompt": prompt,
+                    "--by": by,
+                }
+                read = _pairs(table, columns, audited, bool(judge), length)
+            elif keep or score or (may_score and gives_scores(audited, table.head)):
+                read = _scores(table, told._replace(label=score), known, keep, by, length)
             else:
-                examiner, groups = _labels(
-                    table, told, known, multi_label, by, audited, length, seed
-                )
+                read = _labels(table, told, known, multi_label, by, audited, length, seed)
+        examiner, groups = read
         found = run_audit(examiner, audited, groups, max_calls, seed, progress, (data.name, name))
     results = found.to_dict()
     show(report_of(found), results if as_json else None, report)

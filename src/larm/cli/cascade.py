@@ -53,14 +53,14 @@ def cascade(
     """Classify texts as a teacher would, such as an LLM, and ask it only as often as needed."""
     import pyarrow
 
-    from larm.cascade.cascade import Cascade
+    from larm.cascade.cascade import Cascade, show_progress
     from larm.tables.batches import as_list
     from larm.tables.reading import stream_texts
     from larm.tables.writing import open_output, output_format
 
-    def fields(texts: list[str], done: int) -> dict[str, Any]:
+    def fields(texts: list[str]) -> dict[str, Any]:
         with results_only():
-            found = runner.classify(texts, lambda stage, at, _: progress(stage, done + at, 0))
+            found = runner.classify(texts)
         return {"label": found.labels, "confidence": found.confidences, "reason": found.reasons}
 
     check_output(output, *data.paths)
@@ -75,8 +75,9 @@ def cascade(
             function, classes, state, agreement, concurrency, seed, if_changed=if_changed.value
         )
         with progress_bar() as progress, open_output(output, table, added) as write:
+            show_progress(runner, lambda stage, at, _: progress(stage, done + at, 0))
             for batch, texts in batches:
-                write(batch, fields(as_list(texts), done))
+                write(batch, fields(as_list(texts)))
                 before, done = done, done + len(batch)
                 if progress is silent and before // _ROWS_A_LINE < done // _ROWS_A_LINE:
                     tell(f"{done:,} texts classified, with {runner.info()['calls']:,} calls so far")

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from enum import Enum
 from typing import Any, NamedTuple
 
-from larm.labels import Label, is_list, refuse_indicators
+from larm.labels import Label, is_list, match_key, refuse_indicators
 from larm.outside.prose import LABEL_KEYS, SCORE_KEYS, ClassFinder, content, number_in
 
 LIKELY = 0.5  # Where a model gives scores, a text has the labels that reach this.
@@ -120,10 +120,10 @@ def read_number(output: Any) -> float | None:
         for key in named:
             if key.endswith(SCORE_KEYS) and "confidence" not in key:
                 return read_number(named[key])
-        if len(named) == 1 and number_in(*named) is None:
+        if len(named) == 1 and number_in(match_key(*named)) is None:
             return read_number(*named.values())
     shares = Parser().shares(given) if _holds_names(given) else {}
-    values = [number_in(str(label)) for label in shares]
+    values = [number_in(match_key(label)) for label in shares]
     if None in values or not (total := sum(shares.values())):
         return None
     return sum((value or 0) * p for value, p in zip(values, shares.values(), strict=True)) / total

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from larm.arrays import Floats, Ints
+from larm.arrays import Ints
 from larm.auditing.driver import (
     MAX_CALLS,
     Audit,
@@ -22,7 +22,7 @@ from larm.auditing.scores.questions import (
     TrueScoreFindings,
     examine_scores,
 )
-from larm.auditing.scores.scorers import connect_scorer
+from larm.auditing.scores.scorers import AuditedScorer
 from larm.auditing.scores.wording import CORRELATION, TERMS, tell_scorer, tell_scores
 from larm.errors import InputError
 from larm.labels import is_list
@@ -78,12 +78,7 @@ class ScoreExaminer:
         return examine_scores(self._truth[rows], self._lengths[rows], self._words[rows])
 
     def examine_model(self, model: AuditedModel, rng: np.random.Generator) -> ScorerFindings:
-        def score(texts: list[str]) -> Floats:
-            given, scores = model.ask(texts), np.full(len(texts), np.nan)
-            scores[list(given)] = list(given.values())
-            return scores
-
-        connect_scorer(model, self._keep)
+        score = AuditedScorer(model, self._keep).score
         found, self._scored, self._scores = ScoreProber(score, model.max_calls, rng).examine(
             self._texts.strings(), self._lengths, self._words, self._truth
         )
