@@ -109,7 +109,8 @@ def test_on_a_change_the_user_chooses(tmp_path):
 
 
 def test_a_file_of_the_last_release_opens_and_is_then_tied_to_its_teacher(tmp_path):
-    line = {"sha256": digest("x"), "labels": ["old"], "probabilities": [1.0], "error": None}
+    reply = "<think>Or new?</think>old"
+    line = {"sha256": digest("x"), "labels": [reply], "probabilities": [1.0], "error": None}
     (path := tmp_path / "answers.jsonl").write_text(json.dumps(line) + "\n")
     with pytest.warns(larm.LarmWarning, match="do not say who gave them"):
         assert asked(Client("a"), path) == ["old", "a"]

@@ -37,6 +37,10 @@ class Asker:
     ) -> None:
         self._teacher, self._parser = teacher, None if classes is None else Parser(classes)
         self.file = AnswerFile(path, Fingerprint.of(teacher), if_changed)
+        for key, kept in self.file.answers.items():  # Release 0.2 kept replies as they came.
+            if kept.labels and not self._is_usable(kept):
+                reread = self._read(kept.labels[0])
+                self.file.answers[key] = reread if self._is_usable(reread) else kept
         self.caller = Caller(teacher, _CONTRACT, concurrency=concurrency, is_paid=True)
         # Failures wait for the next answer, so that an outage takes nothing from the next run.
         self._unwritten: list[Entry] = []
