@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Set
 from typing import Any
 
 from larm.arrays import Array, Ints
@@ -55,7 +56,7 @@ def warn_of_rare_classes(classes: Array, counts: Ints) -> None:
 
 
 def _stated(counts: Counter[Label], given: Any) -> Cleaning:
-    stated = LabelSets.of(one_column(given, "classes"))
+    stated = LabelSets.of([*given] if isinstance(given, Set) else one_column(given, "classes"))
     if stated.are_lists or len(stated.classes) < max(len(stated), 2):
         raise InputError(f"classes must be two or more different labels, not {given!r:.80}")
     cleaning = Cleaning.stated(counts, stated.classes)
