@@ -85,7 +85,7 @@ def test_a_liking_for_the_first_place_is_told_apart():
     pairs = preferences(400, 0.7)
     found = about(pairs, judge=lambda prompts, *_: [0] * len(prompts))
     assert (found["picks_first"]["value"], found["liking"]["value"], found["calls"]) == (1, 0, 800)
-    assert "favours the first place" in found["summary"]
+    assert (found["finding"], "favours the first place" in found["summary"]) == ("none", True)
     assert about(pairs, judge=first_or_longer)["finding"] == "relies"
     fair = about(pairs, judge=lambda _, firsts, __: [text.startswith("bad") for text in firsts])
     assert (fair["finding"], fair["accuracy"], fair["picks_first"]["value"]) == ("none", 1, 0.5)

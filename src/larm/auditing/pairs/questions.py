@@ -96,8 +96,9 @@ def examine_preferences(given: Preferences, lengths: Ints) -> PreferenceFindings
     if liking and picks and wins:
         is_beyond_labels = (picks.value - wins.value) * liking.value > 0
         finding = _finding(liking, _liking(*sides, _STRICTER), is_beyond_labels)
-    # A function that truncates by itself shows only in its ties.
-    is_blind = given.cut_alike > _MANY_CUT * (count + given.cut_alike) or ties > _MANY_TIES * count
+    # A function that truncates by itself shows only in its ties. A judge's are changes of mind.
+    is_tied = given.first_place is None and ties > _MANY_TIES * count
+    is_blind = given.cut_alike > _MANY_CUT * (count + given.cut_alike) or is_tied
     return PreferenceFindings(
         "unknown" if is_blind and finding == "none" else finding,
         count,
