@@ -94,6 +94,11 @@ def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value, indent=1) + "\n")
 
 
+def at_the_stop(model: larm.Model, samples: list[str]) -> list[dict[str, object]]:
+    """With the probabilities of what was read."""
+    return [asdict(model.explain(text).verdict) for text in samples]
+
+
 def freeze_model(model: larm.Model, stem: Path, samples: list[str]) -> None:
     streamed = ("my card was charged twice " * 7 + "Überweisung📦 " + samples[-1]).encode()
     cut = streamed.index("📦".encode()) + 2
@@ -105,7 +110,7 @@ def freeze_model(model: larm.Model, stem: Path, samples: list[str]) -> None:
     expected = {
         "info": model.info(),
         "texts": samples,
-        "verdicts": [*map(asdict, model.classify(samples))],
+        "verdicts": at_the_stop(model, samples),
         "rest_of_stream": streamed[cut:].hex(),
         "stream_verdict": asdict(stream.close()),
     }
@@ -117,14 +122,14 @@ def freeze_model(model: larm.Model, stem: Path, samples: list[str]) -> None:
         assert stopped is not None
         expected["early_stream"] = {"rest": samples[-1][9:], "verdict": asdict(stopped)}
         expected["verdicts_at_precision_0.9"] = [
-            *map(asdict, model.classify(samples, precision=0.9))
+            *map(asdict, model.classify(samples, 0.05, precision=0.9))
         ]
     write_json(stem.with_suffix(".json"), expected)
 
 
 def freeze_pickles(classifier: larm.Classifier, stem: Path, samples: list[str]) -> None:
     model, rest = classifier.model_, "ged twice"
-    stream, verdicts = model.stream(), model.classify(samples)
+    stream = model.stream()
     stream.feed("my card was char")
     kinds = {"classifier": classifier, "model": model, "settings": classifier.reader}
     for kind, value in (kinds | {"stream": stream}).items():
@@ -133,7 +138,7 @@ def freeze_pickles(classifier: larm.Classifier, stem: Path, samples: list[str]) 
     expected = {
         "settings": READERS[stem.name].get_params(),
         "texts": samples,
-        "verdicts": [*map(asdict, verdicts)],
+        "verdicts": at_the_stop(model, samples),
         "rest_of_stream": rest,
         "stream_verdict": asdict(stream.close()),
     }

@@ -2,6 +2,7 @@
 
 import json
 import pickle
+import shutil
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -13,6 +14,7 @@ import larm
 from larm.readers import READERS
 
 RELEASED = Path(__file__).parents[1] / "released"
+CLASSIFIERS = sorted(p for p in RELEASED.glob("format-*/*.larm") if p.stem != "scores")
 
 
 def assert_same(verdict, expected):
@@ -37,11 +39,11 @@ def at_the_stop(model, texts):
 
 
 def test_every_reader_is_kept_in_a_released_format():
-    kept = {path.stem for path in RELEASED.glob("*/*.larm")}
-    assert kept == {*READERS, "label-sets", "sparse-characters"}
+    kept = {path.stem for path in RELEASED.glob("format-*/*.larm")}
+    assert kept == {*READERS, "label-sets", "sparse-characters", "recall", "scores"}
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.larm")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", CLASSIFIERS, ids=lambda path: path.name)
 def test_a_released_model_and_stream_give_their_verdicts(path):
     model, expected = larm.load(path), json.loads(path.with_suffix(".json").read_text())
     assert expected["info"].items() <= model.info().items()
@@ -52,6 +54,37 @@ def test_a_released_model_and_stream_give_their_verdicts(path):
     stream = model.resume(path.with_suffix(".stream").read_bytes())
     stream.feed(bytes.fromhex(expected["rest_of_stream"]))
     assert_same_stream(path, stream.close(), expected["stream_verdict"])
+
+
+def test_a_released_stream_stops_early_where_it_did():
+    path = RELEASED / "format-3-2/evidence.larm"
+    expected = json.loads(path.with_suffix(".json").read_text())["early_stream"]
+    stream = larm.load(path).resume(path.with_suffix(".early-stream").read_bytes())
+    assert expected["verdict"]["reason"] == "sure"
+    assert_same(stream.feed(expected["rest"]), expected["verdict"])
+
+
+def test_a_released_score_model_and_its_pickle_give_their_scores():
+    expected = json.loads((RELEASED / "format-3-2/scores.json").read_text())
+    model = larm.load(RELEASED / "format-3-2/scores.larm")
+    regressor = pickle.loads((RELEASED / "pickles-0.3.0/scores-regressor.pickle").read_bytes())
+    assert expected["info"].items() <= model.info().items()
+    for scores in model.scores(expected["texts"]), regressor.predict(expected["texts"]):
+        assert scores == pytest.approx(expected["scores"], abs=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::larm.LarmWarning")  # It says that the teacher is another.
+def test_a_released_cascade_goes_on_without_paying_again(tmp_path):
+    expected = json.loads((RELEASED / "cascade-1.json").read_text())
+    folder, asked = shutil.copytree(RELEASED / "cascade-1", tmp_path / "state"), []
+    classes = expected["info"]["classes"]
+    cascade = larm.Cascade(asked.extend, classes, folder, agreement=0.9, if_changed="reuse")
+    info = cascade.info()
+    assert info.pop("agreement") == pytest.approx(expected["info"].pop("agreement"))
+    assert expected["info"].items() <= info.items()
+    assert cascade.classify(expected["texts"]).labels.tolist() == expected["labels"]
+    assert asked == []
+    assert larm.load(folder / "model.larm").classes.tolist() == classes
 
 
 def test_a_released_model_abstains_where_it_did():
@@ -89,7 +122,7 @@ def test_a_released_pickle_opens_in_a_process_that_has_imported_nothing():
     assert run_python(code, path) == "Watch(labels='outage', false_alarms=0.05)"
 
 
-@pytest.mark.parametrize("path", sorted(RELEASED.glob("*/*.larm")), ids=lambda path: path.name)
+@pytest.mark.parametrize("path", CLASSIFIERS, ids=lambda path: path.name)
 def test_a_released_model_that_is_saved_again_still_resumes_its_stream(path, tmp_path):
     larm.load(path).save(tmp_path / "again.larm")
     expected = json.loads(path.with_suffix(".json").read_text())
