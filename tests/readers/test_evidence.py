@@ -51,7 +51,9 @@ def test_the_solver_agrees_with_liblinear(monkeypatch):
     costs *= 90 / np.bincount(labels, costs)[labels]  # Now both solvers pull the bias towards 0.
     ids, starts, ends = present.nonzero()[1].astype("u4"), edges[:-1], edges[1:]
     norms, truth = svm.norms_of(ids, starts, ends, masses), labels[:, None].astype("i4")
-    examples = svm.Examples(ids, starts, ends, truth, np.empty(0, "f4"), costs.astype("f4"), dense, norms)
+    examples = svm.Examples(
+        ids, starts, ends, truth, np.empty(0, "f4"), costs.astype("f4"), dense, norms
+    )
     solution = svm.solve(svm.InMemory(examples), masses, range(2), np.full(2, 0.5), 2, rng)
     roots = np.sqrt(present @ masses)[:, None]
     matrix = np.hstack([present * np.sqrt(masses) / roots, dense])
