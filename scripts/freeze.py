@@ -80,7 +80,7 @@ def topic_of(texts: list[str]) -> list[str]:
 
 
 def freeze_cascade(texts: list[str], folder: Path) -> None:
-    cascade = larm.Cascade(topic_of, TOPICS, folder, agreement=0.9)
+    cascade = larm.Cascade(topic_of, list(TOPICS), folder, agreement=0.9)
     labels = cascade.classify(texts).labels.tolist()
     expected = {
         "info": cascade.info(),
