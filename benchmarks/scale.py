@@ -1,33 +1,18 @@
-"""The extremes: ten million rows, 20,000 classes, a small file, a cold start."""
+"""The extremes: ten million rows, 20,000 classes, and a small file."""
 
 import csv
 import os
 import pickle
 import sys
 import tempfile
-from functools import partial
 from pathlib import Path
 
 import numpy as np
-from common import LARM, accuracy, in_turns, load, measured, parser, print_header, print_row
-from contenders import tokenised, train_fasttext
+from common import LARM, accuracy, load, measured, parser, print_header, print_row
 
 import larm
 from larm.papers.datasets import Rows
 
-FASTTEXT = """
-import fasttext, itertools, sys
-model = fasttext.load_model(sys.argv[1])
-with open(sys.argv[2]) as source, open(sys.argv[3], "w") as target:
-    while lines := [line[:-1] for line in itertools.islice(source, 10_000)]:
-        target.writelines(f"{a[0]} {b[0]}\\n" for a, b in zip(*model.predict(lines)))
-"""
-TRIVIAL = """
-import numba, numpy
-@numba.njit(cache=True)
-def total(values): return values.sum()
-total(numpy.ones(3))
-"""
 IN_MEMORY = """
 import larm, pyarrow.csv, sys
 table = pyarrow.csv.read_csv(sys.argv[1])
@@ -105,43 +90,6 @@ def many_classes(jobs: Path, scratch: Path) -> None:
         print_training(title, len(train.labels), command, test, scratch / "classes.larm")
 
 
-def predicting(train: Rows, million: Rows, scratch: Path) -> None:
-    """Both get the same file of tokenised lines. larm also gets the CSV, as it is."""
-    lines, model, peer = scratch / "lines.txt", scratch / "model.larm", scratch / "peer.bin"
-    lines.write_text("".join(f"{text}\n" for text in tokenised(million.texts)), "utf-8")
-    train_fasttext(train).model.save_model(str(peer))
-    predict, output = partial(measured, *LARM, "predict", model), scratch / "out.jsonl"
-    print_header("a million rows, file to file", "seconds", "peak MB")
-    for name, (seconds, memory) in {
-        "fastText's Python predict, lines": measured(
-            sys.executable, "-c", FASTTEXT, peer, lines, output
-        ),
-        "larm predict, the same lines": predict(lines, "-o", output),
-        "larm predict, CSV": predict(write(million, scratch / "rows.csv"), "-o", output),
-    }.items():
-        print_row(name, f"{seconds:.1f}", f"{memory:,.0f}")
-
-
-def starting(text: str, scratch: Path) -> None:
-    (scratch / "trivial.py").write_text(TRIVIAL)
-    (scratch / "one.txt").write_text(text, "utf-8")
-    model = scratch / "model.larm"
-    code = "import larm, sys; larm.load(sys.argv[1]).classify(['one text'])"
-    commands: dict[str, list[object]] = {
-        "a trivial cached Numba program": [sys.executable, scratch / "trivial.py"],
-        "larm.load, then classify": [sys.executable, "-c", code, model],
-        "larm predict": [*LARM, "predict", model, scratch / "one.txt"],
-    }
-    rounds = [[measured(*command)[0] for command in commands.values()] for _ in range(7)]
-    print_header("one text from process start", "seconds")
-    for name, seconds in zip(commands, np.median(rounds, axis=0), strict=True):
-        print_row(name, f"{seconds:.2f}")
-    loaded = larm.load(model)
-    huge = text + " " + "and so on. " * 900_000
-    times = in_turns([partial(loaded.classify, [given]) for given in (text + " ", huge)], 1001)
-    print(f"\nA sentence: {1e6 * times[0]:.1f} µs. With 10 MB after it: {1e6 * times[1]:.1f} µs.")
-
-
 def sizes(train: Rows, test: Rows) -> None:
     print_header("max_size", "MB", "accuracy")
     for size in (None, "2MB", "500kB"):
@@ -156,12 +104,8 @@ def main() -> None:
     sizes(train, test)
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name)
-        larm.Classifier().fit(*train).save(scratch / "model.larm")
         many_rows(train, test, scratch)
         many_classes(folder.with_name("jobs_onet"), scratch)
-        predicting(train, recombined(train, 1_000_000), scratch)
-        verdicts = larm.load(scratch / "model.larm").classify(test.texts)
-        starting(test.texts[verdicts.reasons.tolist().index("sure")], scratch)
 
 
 if __name__ == "__main__":
