@@ -17,8 +17,7 @@ def main() -> None:
         train, test, cells = load(folder, "train").take(range(ROWS)), load(folder, "test"), []
         for vectors in sources:
             classifier = larm.Classifier(vectors=vectors).fit(*train)
-            early, whole = classifier.score(*test), classifier.set_params(tolerance=0).score(*test)
-            cells.append(f"{100 * early:.1f} ({100 * whole:.1f})")
+            cells.append(f"{100 * classifier.score(*test):.1f}")
         print_row(folder.name, *cells)
 
 
