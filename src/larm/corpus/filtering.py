@@ -1,11 +1,11 @@
 """Filter a corpus: check what is asked, find what is left to do, and do it."""
 
-import zlib
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
 
 import numpy as np
+from zlib_ng import zlib_ng
 
 from larm.corpus.journal import Journal, Receipt, Stage, digest
 from larm.corpus.passes import Assignment, Pass
@@ -164,9 +164,9 @@ def _load(step: Step) -> tuple[Criterion, str]:
     """The step's criterion, and the checksum of its model's file."""
     with step.explaining("model"), local_file(step.model) as path:
         contents, checksum = load(path).contents, 0
-        with path.open("rb") as file:  # A model may have gigabytes, and SHA is twice as slow.
-            while chunk := file.read(1 << 20):
-                checksum = zlib.crc32(chunk, checksum)
+        with path.open("rb") as file:  # A model may have gigabytes: zlib's CRC is far slower.
+            while chunk := file.read(1 << 17):
+                checksum = zlib_ng.crc32(chunk, checksum)
             identity = f"{file.tell()} bytes, CRC {checksum:08x}"
     with step.explaining("keep"):
         criterion = Criterion.of(contents, step.keep or None, step.min_score, step.max_score)
