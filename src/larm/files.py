@@ -129,6 +129,11 @@ def absolute(path: PathLike) -> str:
     return os.fspath(path).rstrip("/") if is_url(path) else Path(os.path.abspath(path)).as_posix()  # noqa: PTH100
 
 
+def real(path: PathLike) -> str:
+    """Absolute, and without links."""
+    return place if is_url(place := absolute(path)) else Path(place).resolve().as_posix()
+
+
 def open_file(path: PathLike) -> io.BufferedReader:
     if not is_url(path):
         return Path(path).open("rb")

@@ -171,3 +171,9 @@ def test_a_url_is_never_a_local_folder(run, raw, out, tmp_path, monkeypatch):
     fsspec.register_implementation("absent", "no_driver.System", True, "Install no-driver")
     assert_refused(run(raw, to="absent://bucket/out", code=2), "Install no-driver")
     assert sorted(path.name for path in tmp_path.iterdir()) == ["out", "raw"]
+
+
+@pytest.mark.parametrize("data", ["s3://corpus/raw/*.jsonl", "s3a://corpus/raw/a.jsonl"])
+def test_an_input_in_a_store_is_never_replaced(cli, store, news, data):
+    done = cli("predict", news / "news.larm", data, "-o", "s3://corpus/raw/a.jsonl")
+    assert_refused(done, "is also an input")

@@ -99,3 +99,18 @@ def test_class_names_survive_predict(cli, bank, tmp_path):
 def test_own_output_without_labels_is_refused(cli, bank):
     verdicts = cli("predict", bank, FOLDER / "lines.txt").stdout
     assert_refused(cli("test", bank, "-", stdin=verdicts), "no labels but the verdicts")
+
+
+@pytest.mark.parametrize(
+    ("data", "output"),
+    [
+        ("{}/*.jsonl", "{}/a.jsonl"),
+        ("{}/a.jsonl", "file://{}/a.jsonl"),
+        ("file://{}", "{}/a.jsonl"),
+    ],
+)
+def test_no_spelling_of_an_input_lets_it_be_replaced(cli, bank, tmp_path, data, output):
+    (tmp_path / "a.jsonl").write_text(content := '{"text": "my card is lost"}\n')
+    done = cli("predict", bank, data.format(tmp_path), "-o", output.format(tmp_path))
+    assert_refused(done, "input")
+    assert (tmp_path / "a.jsonl").read_text() == content

@@ -4,58 +4,54 @@ import os
 import stat
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from larm.errors import InputError
-from larm.files import PathLike, entry, is_url
+from larm.files import PathLike, absolute, entry, is_url, real
 from larm.tables.table import Source
 
 
 def check_output(given: PathLike | None, *inputs: PathLike | None) -> None:
     """Refuse a bad output path before the work, not after it."""
-    _check_not_appended(inputs)
+    paths, status = [os.fspath(path) for path in inputs if path], os.fstat(1)
+    if stat.S_ISREG(status.st_mode):  # After `>> DATA`, a command would read its own output.
+        for file in _files_of([path for path in paths if not is_url(absolute(path))]):
+            if _identity(file) == (status.st_dev, status.st_ino):
+                raise InputError(
+                    f"standard output goes to {Source(file).name}, which is also an input: write "
+                    "to another file"
+                )
     if given is None:
         return
-    if is_url(given):
-        if any(f"{given}/".startswith(f"{str(path).rstrip('/')}/") for path in inputs):
-            raise InputError(f"{given} is an input, or inside one: write to another place")
-        entry(given)  # A missing driver or a store that is down shows now.
-        return
-    if (output := Path(given)).is_dir():
-        raise InputError(f"{output} is a folder: give the name of a file to write")
-    if not output.absolute().parent.is_dir():
-        raise InputError(f"the folder {output.parent} does not exist: make it first")
-    for path in filter(None, inputs):
-        if output.is_file() and _identity(output) == _identity(path):
-            raise InputError(f"{output} is also an input: write to another file")
-        if Path(path).is_dir() and output.resolve().is_relative_to(Path(path).resolve()):
-            raise InputError(f"{output} is inside the input {path}: write to another folder")
+    own = entry(given)  # A missing driver or a store that is down shows now.
+    if own and own.is_folder:
+        raise InputError(f"{given} is a folder: give the name of a file to write")
+    if not (is_url(absolute(given)) or Path(absolute(given)).parent.is_dir()):
+        raise InputError(f"the folder {Path(given).parent} does not exist: make it first")
+    for path in paths:
+        if real(given).startswith(f"{real(path)}/"):
+            raise InputError(f"{given} is inside the input {path}: write to another folder")
+    near = [path for path in paths if is_url(absolute(path)) == is_url(absolute(given))]
+    if own and _identity(own.path) in filter(None, map(_identity, _files_of(near))):
+        raise InputError(f"{given} is also an input: write to another file")
 
 
-def _check_not_appended(inputs: tuple[PathLike | None, ...]) -> None:
-    """After `>> DATA`, a command would read its own output, without end."""
-    status = os.fstat(1)
-    if not stat.S_ISREG(status.st_mode):
-        return
+def _files_of(paths: list[str]) -> Iterator[str]:
     from larm.tables.folder import find_files
 
-    for path in filter(None, inputs):
-        is_folder = Path(path).is_dir()
-        for file in [own.path for own in find_files(str(path)).files] if is_folder else [path]:
-            if _identity(file) == (status.st_dev, status.st_ino):
-                name = Source(str(file)).name
-                raise InputError(
-                    f"standard output goes to {name}, which is also an input: write to another file"
-                )
+    for path in paths:
+        with suppress(InputError, OSError):  # Its reader will say so.
+            yield from [path] if path == "-" else (file.path for file in find_files(path).files)
 
 
-def _identity(path: PathLike) -> tuple[int, int] | None:
-    try:
-        status = os.fstat(0) if path == "-" else Path(path).stat()
-    except OSError:
-        return None
-    return status.st_dev, status.st_ino
+def _identity(path: str) -> tuple[int, int] | str | None:
+    if is_url(absolute(path)):
+        return path.partition("://")[2]  # A store may have several schemes, such as s3 and s3a.
+    with suppress(OSError):
+        status = os.fstat(0) if path == "-" else Path(absolute(path)).stat()
+        return (status.st_dev, status.st_ino) if stat.S_ISREG(status.st_mode) else None
+    return None
 
 
 @contextmanager

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from larm.errors import InputError
-from larm.files import FileInfo, absolute, entries, entry, is_url, read_stored
+from larm.files import FileInfo, absolute, entries, entry, is_url, read_stored, real
 from larm.tables.folder import JOURNAL, PART_NAME, find_files, sort_files, warn_of_left_out
 
 # A web archive is no shard, but is opened so that the error can say what it is.
@@ -68,7 +68,7 @@ def find_shards(inputs: Sequence[str], outputs: Sequence[str]) -> list[Shard]:
     start = len("/".join(root).rstrip("/")) + 1
     files = {absolute(file.path): file for _, own in found for file in own}
     shards = [Shard(path, path[start:], file.size, file.version) for path, file in files.items()]
-    places = {place for path in files for place in (_real(path), _place(path))}
+    places = {place for path in files for place in (real(path), _place(path))}
     for target in (f"{output}/{shard.name}" for output in outputs for shard in shards):
         if _place(target) in places:
             raise InputError(f"{target} is also an input: write to another folder")
@@ -87,9 +87,9 @@ def _expand(given: str, outputs: Sequence[str]) -> tuple[str, list[FileInfo]]:
         raise InputError(f"{given} is not a file or a folder. For a pipe, use larm predict")
     found = find_files(given.removeprefix("file://"))
     root = absolute(found.root).rstrip("/")
-    own = tuple(f"{_real(output)}/" for output in outputs if _real(output) != _real(root))
-    own = tuple(folder for folder in own if folder.startswith(f"{_real(root)}/"))
-    files = [file for file in found.files if not (own and _real(file.path).startswith(own))]
+    own = tuple(f"{real(output)}/" for output in outputs if real(output) != real(root))
+    own = tuple(folder for folder in own if folder.startswith(f"{real(root)}/"))
+    files = [file for file in found.files if not (own and real(file.path).startswith(own))]
     shards, others = sort_files(found._replace(files=files), is_shard_name)
     if not shards:
         raise InputError(
@@ -114,10 +114,6 @@ def _parents(name: str) -> list[str]:
     return [name[:at] for at, character in enumerate(name) if character == "/"]
 
 
-def _real(path: str) -> str:
-    return path if is_url(path) else Path(path).resolve().as_posix()
-
-
 def _place(path: str) -> str:
     folder, _, name = path.rpartition("/")
-    return f"{_real(folder)}/{name}"
+    return f"{real(folder)}/{name}"
