@@ -56,16 +56,20 @@ def naming_errors(name: PathLike) -> Iterator[None]:
 
 
 @contextmanager
-def filesystem(path: PathLike) -> Iterator[tuple[Any, str]]:
-    """fsspec's file system, and the path in it. Whatever its driver raises becomes an OSError."""
+def filesystem(url: PathLike) -> Iterator[tuple[Any, str]]:
+    """fsspec's file system, and the path in it."""
     import fsspec
 
-    name = os.fspath(path)
+    with _driver_errors(url):  # A cached listing would hide what other processes write.
+        yield fsspec.url_to_fs(os.fspath(url), use_listings_cache=False)
+
+
+@contextmanager
+def _driver_errors(url: PathLike) -> Iterator[None]:
+    """Whatever a driver raises becomes an OSError."""
+    name = os.fspath(url)
     try:
-        if is_url(name):  # A cached listing would hide what other processes write.
-            yield fsspec.url_to_fs(name, use_listings_cache=False)
-        else:  # fsspec would take a "::" in the name for a chain of URLs.
-            yield fsspec.filesystem("file"), Path(name).absolute().as_posix()
+        yield
     except ImportError as error:
         raise MissingExtraError(f"{name} needs a driver for fsspec: {error}") from None
     except (InputError, MemoryError):
@@ -111,9 +115,12 @@ def entries(folder: str) -> list[FileInfo]:
             found = ((f"{start}/{name}", entry(f"{start}/{name}")) for name in names)
             return [own._replace(path=path) for path, own in found if own]
         with filesystem(folder) as (system, inner):
-            listed = {about["name"].rstrip("/"): about for about in system.ls(inner, detail=True)}
+            inside = system.ls(inner, detail=True)
     except (FileNotFoundError, NotADirectoryError):
         return []
+    if any(own["name"][-1] == "/" and own.get("StorageClass") == "DIRECTORY" for own in inside):
+        raise InputError(f"the files in {start}// cannot be listed: rename them with one slash")
+    listed = {about["name"].rstrip("/"): about for about in inside}
     listed.pop(inner.rstrip("/"), None)  # Some tools mark a folder by an empty object.
     return sorted(_remote_entry(f"{start}/{n.rpartition('/')[2]}", a) for n, a in listed.items())
 
@@ -138,7 +145,7 @@ def open_file(path: PathLike) -> io.BufferedReader:
     if not is_url(path):
         return Path(path).open("rb")
     with filesystem(path) as (system, inner):
-        return io.BufferedReader(_Remote(system.open(inner, "rb", REQUEST_BYTES), path))
+        return io.BufferedReader(_Remote(system.open(inner, "rb", REQUEST_BYTES), path, system))
 
 
 @contextmanager
@@ -229,9 +236,9 @@ def _upload(url: PathLike) -> Iterator[BinaryIO]:
     with filesystem(url) as (system, inner):
         upload = system.open(inner, "wb", REQUEST_BYTES, autocommit=False)
     try:
-        with io.BufferedWriter(_Remote(upload, url, is_upload=True)) as file:
+        with io.BufferedWriter(_Remote(upload, url, system, is_upload=True)) as file:
             yield file
-        with filesystem(url):
+        with _driver_errors(url):
             upload.close()
             upload.commit()
     except BaseException:
@@ -244,8 +251,9 @@ def _upload(url: PathLike) -> Iterator[BinaryIO]:
 class _Remote(io.RawIOBase):
     """A driver's file, with errors that name it. Closing this commits nothing."""
 
-    def __init__(self, file: Any, url: PathLike, is_upload: bool = False) -> None:
+    def __init__(self, file: Any, url: PathLike, system: Any, is_upload: bool = False) -> None:
         self._file, self._url, self._is_upload = file, url, is_upload
+        self._system = system  # An archive closes with its file system.
 
     def readable(self) -> bool:
         return not self._is_upload
@@ -262,17 +270,17 @@ class _Remote(io.RawIOBase):
         return bool(self._file.seekable())
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        with filesystem(self._url):
+        with _driver_errors(self._url):
             return int(self._file.seek(offset, whence))
 
     def tell(self) -> int:
         return int(self._file.tell())
 
     def readinto(self, buffer: Any) -> int:
-        with filesystem(self._url):
+        with _driver_errors(self._url):
             return int(self._file.readinto(buffer))
 
     def write(self, content: Any) -> int:
-        with filesystem(self._url):
+        with _driver_errors(self._url):
             self._file.write(bytes(content))
         return len(content)

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 import subprocess
 import threading
 
@@ -177,3 +178,29 @@ def test_a_url_is_never_a_local_folder(run, raw, out, tmp_path, monkeypatch):
 def test_an_input_in_a_store_is_never_replaced(cli, store, news, data):
     done = cli("predict", news / "news.larm", data, "-o", "s3://corpus/raw/a.jsonl")
     assert_refused(done, "is also an input")
+
+
+def test_keys_with_a_doubled_slash_are_not_left_out(run, store):
+    store.system.pipe_file("corpus/slashes/a.jsonl", line := b'{"text": "a goal"}\n')
+    store.system.pipe_file("corpus/slashes//b.jsonl", line)
+    assert_refused(run("s3://corpus/slashes", code=2), "s3://corpus/slashes// cannot be listed")
+
+
+def test_a_recipe_in_a_store_finds_its_model_in_another_folder(run, store, news, raw):
+    store.system.pipe_file("corpus/models/m.larm", (news / "news.larm").read_bytes())
+    step = b'[[step]]\nmodel = "../models/m.larm"\nkeep = "sports"\ntop = 0.1'
+    store.system.pipe_file("corpus/recipes/r.toml", step)
+    assert run(raw, model="s3://corpus/recipes/r.toml", keep=None).summary["kept"] == 30
+
+
+def test_a_download_links_query_is_no_part_of_the_shards_name(run, store, raw, out, tmp_path):
+    run(raw / "b.jsonl.gz", to=tmp_path / "local")
+    store.system.chmod("corpus/raw/b.jsonl.gz", "public-read")
+    run(f"{os.environ['AWS_ENDPOINT_URL']}/corpus/raw/b.jsonl.gz?download=true")
+    assert files(out) == files(tmp_path / "local")
+
+
+def test_a_file_in_an_archive_is_read_by_its_url(cli, news, raw, tmp_path):
+    archive = shutil.make_archive(tmp_path / "packed", "zip", raw)
+    done = cli("predict", news / "news.larm", f"zip://a.jsonl::{archive}")
+    assert done.stdout.count("\n") == 50

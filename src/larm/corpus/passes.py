@@ -74,7 +74,9 @@ class Pass:
                 file = stack.enter_context(journal.writing(blank, self.stage))
                 if self.stage == "output":
                     examples = self._examples(are_rejected=bool(writers))
-                    writers.append(stack.enter_context(appending(file, table, examples)))
+                    writers.append(
+                        stack.enter_context(appending(file, shard.name, table, examples))
+                    )
             marked = self._recall(table, work) if work.cutoff else self._mark(table, threads)
             for batch, marks, problems in stack.enter_context(closing(marked)):
                 if problems and not self.reading.skip_bad_rows:

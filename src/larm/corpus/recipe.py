@@ -2,6 +2,7 @@
 
 import difflib
 import math
+import posixpath
 import re
 import tomllib
 from collections.abc import Iterator, Sequence
@@ -125,7 +126,9 @@ def _step(table: dict[str, Any], path: str, number: int) -> Step:
     if not (model := values.pop("model", None)):
         raise InputError(f"{place}: model is missing")
     if not (is_url(model) or Path(model := str(Path(model).expanduser())).is_absolute()):
-        model = f"{absolute(path).rpartition('/')[0]}/{Path(model).as_posix()}"
+        start, mark, folder = absolute(path).rpartition("/")[0].rpartition("://")
+        model = f"{folder}/{Path(model).as_posix()}"
+        model = start + mark + posixpath.normpath(model) if mark else model  # A store has no "..".
     return Step(model, place=place, **values)
 
 

@@ -15,6 +15,7 @@ from larm.tables.folder import JOURNAL, PART_NAME, find_files, sort_files, warn_
 
 # A web archive is no shard, but is opened so that the error can say what it is.
 _SHARD_NAME = re.compile(r"(?i).*\.(jsonl?|ndjson|parquet|warc|wet)(\.(gz|zstd?|bz2|xz))?")
+_QUERY = re.compile(r"^(https?://[^?]*)\?.*")
 _EARLIER = "are the output of an earlier run"
 _END = 1 << 16
 
@@ -67,7 +68,12 @@ def find_shards(inputs: Sequence[str], outputs: Sequence[str]) -> list[Shard]:
         raise InputError("the inputs are on several drives or stores: filter each by itself")
     start = len("/".join(root).rstrip("/")) + 1
     files = {absolute(file.path): file for _, own in found for file in own}
-    shards = [Shard(path, path[start:], file.size, file.version) for path, file in files.items()]
+    names = {path: _QUERY.sub(r"\1", path)[start:] for path in files}
+    if len(set(names.values())) < len(names):
+        raise InputError(
+            "some inputs differ only after their '?', so their outputs would have one name"
+        )
+    shards = [Shard(path, names[path], file.size, file.version) for path, file in files.items()]
     places = {place for path in files for place in (real(path), _place(path))}
     for target in (f"{output}/{shard.name}" for output in outputs for shard in shards):
         if _place(target) in places:

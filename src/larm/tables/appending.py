@@ -19,10 +19,12 @@ _TOKEN = re.compile(rb'"(?:[^"\\]++|\\.)*+"|[][{},:]')
 
 
 @contextmanager
-def appending(file: BinaryIO, table: Table, examples: Mapping[str, Any]) -> Iterator[Append]:
-    """`examples` has a value of each field's type."""
+def appending(
+    file: BinaryIO, name: str, table: Table, examples: Mapping[str, Any]
+) -> Iterator[Append]:
+    """The file's `name` sets its compression. `examples` has a value of each field's type."""
     if not table.footer:
-        with compressing(file, table.source.path) as packed:
+        with compressing(file, name) as packed:
             yield lambda batch, fields: packed.write(_json_lines(batch.lines, fields))
         return
     import pyarrow
@@ -40,7 +42,7 @@ def appending(file: BinaryIO, table: Table, examples: Mapping[str, Any]) -> Iter
     refuse_taken(Columnar(table.name, "row", [], none), [*examples])
     schema = extended(none, {name: [] for name in examples}).schema
     with (
-        compressing(file, table.source.path) as out,
+        compressing(file, name) as out,
         write_parquet(out, schema, table, {}) as write,
     ):
         yield lambda batch, fields: write(extended(batch.arrow, fields))
