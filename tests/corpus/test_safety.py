@@ -255,3 +255,37 @@ def test_statistics_beside_the_shards_are_left_out(run, tmp_path, about, given):
     (tmp_path / "raw" / "stats.json").write_text(json.dumps(about))
     done = run(f"{tmp_path / 'raw'}{given}")
     assert (done.summary["shards"], "stats.json" in done.stderr) == (1, True)
+
+
+@pytest.mark.parametrize("name", ["stats.jsonl", "manifest.json", "run_summary.jsonl.gz"])
+def test_a_manifest_is_left_out_but_a_shard_of_that_name_is_read(run, tmp_path, name):
+    write(tmp_path / "raw" / "a.jsonl", [{"text": SPORTS}])
+    write(tmp_path / "raw" / name, [{"shard": "a.jsonl", "rows": 1}] * 3)
+    done = run(tmp_path / "raw")
+    assert (done.summary["rows"], name in done.stderr) == (1, True)
+    write(tmp_path / "raw" / name, [{"text": SPORTS}] * 3)
+    assert run(tmp_path / "raw").summary["rows"] == 4
+
+
+def test_naming_one_shard_does_not_remove_the_others_output(run, raw, out):
+    run(raw)
+    before = files(out)
+    assert_refused(run(raw / "a.jsonl", code=2), "give all inputs in one command")
+    assert files(out) == before
+
+
+@pytest.mark.parametrize("folder", ["", "s3:/bucket/out"])
+def test_a_mangled_name_is_no_folder(run, raw, tmp_path, monkeypatch, folder):
+    monkeypatch.chdir(tmp_path)
+    assert_refused(run(raw, to=folder, code=2), "neither a path nor a URL")
+    assert [*tmp_path.iterdir()] == [raw]
+
+
+def test_a_packed_copy_beside_its_shard_is_named(run, raw):
+    write(raw / "a.jsonl.zst", [{"text": SPORTS}])
+    assert "a.jsonl.zst is also there unpacked" in run(raw).stderr
+
+
+def test_a_report_without_a_folder_is_refused_before_any_work(run, raw, out):
+    assert_refused(run(raw, "--report", out / "new" / "r.html", code=2), "does not exist")
+    assert not out.exists()

@@ -8,6 +8,7 @@ from larm.cli import options
 from larm.cli.outputs import check_output
 from larm.cli.terminal import print_json, print_table, progress_bar, tell
 from larm.errors import InputError
+from larm.files import absolute
 from larm.tables.table import Source
 
 _DAMAGED, _WAITING = 2, 3
@@ -84,10 +85,10 @@ def filter(
         raise InputError(f"with a recipe, {min(given)} belongs in a [[step]], and is no flag")
     else:
         steps = read_recipe(model, text or ())
-    if not (report and report.startswith(f"{output.rstrip('/')}/")):  # That folder may be new.
-        check_output(report, model, *inputs)
-    reading = Source("", encoding=encoding, skip_bad_rows=skip_bad_rows, is_corpus=True)
     folders = [output] if rejected is None else [output, rejected]
+    if not report or absolute(report).rpartition("/")[0] not in map(absolute, folders):
+        check_output(report, model, *inputs)  # Those folders may be new.
+    reading = Source("", encoding=encoding, skip_bad_rows=skip_bad_rows, is_corpus=True)
     with progress_bar(counts_bytes=True) as progress:
         run = Filtering(steps, inputs, folders, reading, Part.parse(part), threads, progress)
         summary = run.finish()

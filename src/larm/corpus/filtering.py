@@ -1,5 +1,6 @@
 """Filter a corpus: check what is asked, find what is left to do, and do it."""
 
+import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 from typing import Any
@@ -46,6 +47,9 @@ class Filtering:
         progress: Progress,
     ) -> None:
         check_fields(steps, has_rejected=len(folders) > 1)
+        for name in (*inputs, *folders):  # An unset variable, or a URL that went through pathlib.
+            if not name or re.match(r"\w{2,}:/(?!/)", name):
+                raise InputError(f"{name!r} is neither a path nor a URL such as s3://bucket/folder")
         folders = [*map(absolute, folders)]
         if len(folders) > 1 and f"{max(folders)}/".startswith(f"{min(folders)}/"):
             raise InputError("--rejected takes a folder apart from the output's")

@@ -24,6 +24,7 @@ from larm.tasks import map_in_threads
 Stage: TypeAlias = Literal["scores", "output"]
 _FORMAT = 2
 _REQUESTS_AT_ONCE = 16
+_MOST_UNNAMED = 0.75  # of the earlier inputs that still exist
 
 
 class Receipt(NamedTuple):
@@ -131,10 +132,11 @@ class Journal:
     def _refuse_other_job(self, earlier: list[Receipt], shards: Sequence[Shard]) -> None:
         """The same files under other paths are a corpus that was moved or copied."""
         paths, files = {s.path for s in shards}, {(s.name, s.size) for s in shards}
-        is_same = any(r.source in paths or (r.name, r.stamp[1]) in files for r in earlier)
-        if earlier and not is_same and entry(earlier[0].source):
+        lost = [r for r in earlier if r.source not in paths and (r.name, r.stamp[1]) not in files]
+        # Naming one shard of a finished corpus must not remove the output of all the others.
+        if len(lost) > _MOST_UNNAMED * len(earlier) and entry(lost[0].source):
             raise InputError(
-                f"{self.output}/{earlier[0].name} was made from {earlier[0].source}, which is no "
+                f"{self.output}/{lost[0].name} was made from {lost[0].source}, which is no "
                 "input now: give all inputs in one command, or write to another folder"
             )
 

@@ -9,9 +9,10 @@ from itertools import takewhile
 from typing import NamedTuple
 
 from larm.errors import InputError, warn
-from larm.files import FileInfo, entries, entry, is_url, open_file
+from larm.files import FileInfo, entries, entry, is_url
 from larm.tables.columns import TEXT_NAMES, stray_texts
-from larm.tables.table import format_suffix, simplified
+from larm.tables.decoding import read_text
+from larm.tables.table import Source, format_suffix, simplified
 
 JOURNAL = ".larm-filter"  # marks a folder that larm filter wrote
 PART_NAME = re.compile(r"part-(\w-)?\d{5}")  # how the names of Spark's shards start
@@ -22,6 +23,7 @@ _NO_DATA = re.compile(
 )
 _WORK_FOLDERS = {"_temporary", "_spark_metadata"}
 _WILDCARD = re.compile(r"[*?[]")
+_ABOUT_SHARDS = re.compile(r"(?i)(?<![a-z])(stats|statistics|manifest|summary|counts)(?![a-z])")
 _MOST_STATISTICS_BYTES = 1 << 20
 
 
@@ -91,6 +93,9 @@ def sort_files(
             name = found.name_of(file)
             is_aside = file.name[0] == "." or not _WORK_FOLDERS.isdisjoint(name.split("/"))
             (shards if is_shard(name) and not is_aside else others).append(file)
+    paths = {file.path for file in shards}
+    if copies := [file.path for file in shards if file.path.rpartition(".")[0] in paths]:
+        warn(f"{copies[0]} is also there unpacked, and both are read: if it is a copy, move one")
     statistics = {*filter(_holds_statistics, shards if len(shards) > 1 else [])}
     if len(statistics) in (0, len(shards)):
         return shards, others
@@ -104,16 +109,17 @@ def warn_of_left_out(files: Sequence[FileInfo], why: str = "seem to be no shards
 
 
 def _holds_statistics(file: FileInfo) -> bool:
-    """Downloaders leave one small JSON value, without a text, beside the shards."""
-    if format_suffix(file.name) != ".json" or not 0 < file.size < _MOST_STATISTICS_BYTES:
+    """Downloaders leave one small JSON value, or a manifest, without a text beside the shards."""
+    suffix, is_named = format_suffix(file.name), _ABOUT_SHARDS.search(file.name)
+    if suffix not in (".json", is_named and ".jsonl") or not 0 < file.size < _MOST_STATISTICS_BYTES:
         return False
     try:
-        with open_file(file.path) as content:
-            value = json.load(content)
+        content = read_text(Source(file.path)).strip()
+        value, end = json.JSONDecoder().raw_decode(content)
     except (ValueError, RecursionError):
         return False
     first = value[0] if isinstance(value, list) and value else value
-    if not isinstance(first, dict):
-        return False
+    if not isinstance(first, dict) or (end < len(content) and not is_named):
+        return isinstance(first, int | float) and end == len(content)
     has_name = not (TEXT_NAMES - {"description"}).isdisjoint(map(simplified, first))
     return not (has_name or any(stray_texts(first, is_missing=True)))
