@@ -426,3 +426,38 @@ def test_a_bad_row_in_a_partition_can_be_skipped(read, tmp_path):
     (folder := tmp_path / "data" / "label=a").mkdir(parents=True)
     (folder / "0.jsonl").write_text('{"text": "one"}\n{"text": }\n{"text": "two"}\n')
     assert read(None, skip_bad_rows=True)[:2] == (["one", "two"], ["a", "a"])
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CSV,
+        '"label","text"\n' + BODY,
+        "".join(f"{json.dumps(record)}\n" for record in RECORDS),
+        "".join(f"__label__{label[-2:]} {text}\n" for label, text in PAIRS),
+    ],
+)
+def test_joined_files_each_have_a_byte_order_mark(read, content):
+    assert read(f"\ufeff{content}" * 3)[0] == TEXTS * 3
+
+
+@pytest.mark.parametrize("name", ["latin1", "latin-1", "ISO-8859-1"])
+def test_latin_1_has_every_byte(read, name):
+    content = CSV.replace("again", "\x81gain").encode("latin1")
+    assert read(content, encoding=name)[0][0] == TEXTS[0].replace("again", "\x81gain")
+
+
+@pytest.mark.parametrize("first", ["# exported today", 'xt": "the tail of a record"}'])
+def test_a_bad_first_line_of_json_can_be_skipped(read, first):
+    content = "\n".join([first, *map(json.dumps, RECORDS)])
+    assert read(content, "a.jsonl", skip_bad_rows=True)[0] == TEXTS
+
+
+def test_a_shard_with_its_text_under_another_key_is_refused(read, tmp_path):
+    (tmp_path / "data").mkdir()
+    lines = "".join(f"{json.dumps(record)}\n" for record in RECORDS)
+    (tmp_path / "data" / "a.jsonl").write_text(lines * 2)
+    (tmp_path / "data" / "b.jsonl").write_text(lines.replace('"text"', '"content"'))
+    with pytest.raises(ValueError, match=r"b.jsonl, line 1 .* say --text text --text content"):
+        read(None)
+    assert read(None, text=("text", "content"))[0] == TEXTS * 3

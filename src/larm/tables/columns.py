@@ -4,13 +4,13 @@ import re
 import shlex
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
-from itertools import islice
+from functools import cache, cached_property
+from itertools import filterfalse, islice
 from typing import Any, Self
 
 from larm.errors import InputError, notice
 from larm.labels import Columns
-from larm.tables.batches import Record, lookup, paths_in, size_of, ticked
+from larm.tables.batches import Batch, Record, lookup, paths_in, size_of, ticked
 from larm.tables.table import Source, Table, is_blank, names_in, simplified
 
 TEXT_NAMES = {
@@ -44,7 +44,7 @@ STAMP = re.compile(
     r"([T ,]*[\d:.]+)?( ?([AaPp][Mm]|[A-Z]{1,4}|[-+][\d:]+)){0,3}|[^@\s]+@[^@\s]+\.\w+"
 )
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\d_]{2,}")
-_MOST_PATHS, _PATH_ROWS, _STRAY_WORDS = 200, 100, 12
+_MOST_PATHS, _PATH_ROWS, _STRAY_WORDS, _USUAL_ROWS = 200, 100, 12, 20
 _TICKS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "x", "✓", "✔"), True)
 _TICKS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
 # How annotation tools mark a void row: the field, its values that void, and all its others.
@@ -79,6 +79,21 @@ def stray_texts(record: Record, is_missing: bool) -> Iterator[str]:
             words, is_named = Profile([cell]).words, key in TEXT_NAMES or _LIKE_A_BODY.search(key)
             if (is_named and words >= 3) or (is_missing and words >= _STRAY_WORDS):
                 yield path
+
+
+def misplaced_texts(
+    batch: Batch, paths: Sequence[str], texts: list[str], rows: list[int]
+) -> Iterator[tuple[int, str]]:
+    """Those of these textless rows that have their text in another field, and what to do."""
+    # A field that is filled beside a text too does not take its place.
+    usual = batch.take([row for row, text in enumerate(texts) if text][:_USUAL_ROWS])
+    is_usual, textless = cache(lambda path: any(usual.cells(path))), batch.take(rows)
+    cells = zip(*map(textless.cells, paths), strict=True)
+    for row, record, own in zip(rows, textless.records, cells, strict=True):
+        if other := next(filterfalse(is_usual, stray_texts(record, "" not in own)), None):
+            advice = " ".join(f"--text {path}" for path in (*paths, other))
+            problem = f"its text seems to be in {other!r}. If so, say {advice}."
+            yield row, f"{batch.where(row)} has no {paths[0]!r}, and {problem}"
 
 
 def announce_columns(columns: Mapping[str, Sequence[str]]) -> None:

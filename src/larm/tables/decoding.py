@@ -166,8 +166,10 @@ def _named_encoding(source: Source) -> Any:
         "".encode(name)  # Refuses codecs that are not for text, too.
     except (LookupError, UnicodeError):
         raise InputError(f"{name!r} is not an encoding: try --encoding utf-8 or cp1252") from None
-    # Without a mark, Python's UTF-16 has no byte order.
-    return webencodings.lookup(name) or webencodings.Encoding(name, codecs.lookup(name))
+    # Without a mark, Python's UTF-16 has no byte order. The web's Latin-1 would refuse five bytes.
+    codec = codecs.lookup(name)
+    known = None if codec.name.startswith("iso8859") else webencodings.lookup(name)
+    return known or webencodings.Encoding(name, codec)
 
 
 def as_utf8(chunks: Iterator[bytes], source: Source) -> Iterator[bytes]:
@@ -220,6 +222,8 @@ def read_blocks(chunks: Iterator[bytes]) -> Iterator[Lines]:
 
 
 def _without_leftovers(number: int, content: bytes) -> Iterator[Lines]:
+    if 0xEF in content and codecs.BOM_UTF8 in content:  # Files that were joined keep their marks.
+        content = content.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
     if content[-3:].rstrip(b"\r\n")[-1:] in (b"\x1a", b"\0"):
         rest = content.rstrip(b"\r\n").rstrip(LEFTOVERS)
         content = rest if rest[-1:] in b"\r\n" else content

@@ -115,9 +115,9 @@ def read_json(head: bytes, chunks: Iterator[bytes], source: Source) -> Table:
 def _has_a_record_a_line(head: bytes) -> bool:
     first, _, rest = head.lstrip().partition(b"\n")
     first = first.rstrip()
-    if not first.startswith(b"{") or b"\r" in first:
+    if first.startswith(b"[") or b"\r" in first:
         return False
-    is_whole = first.endswith(b"}") or (len(first) > 1 and not rest)
+    is_whole = first.startswith(b"{") and (first.endswith(b"}") or (len(first) > 1 and not rest))
     return is_whole or (rest.startswith(b'{"') and not first.endswith((b"[", b",")))
 
 

@@ -72,7 +72,7 @@ def _read_file(source: Source, stack: ExitStack) -> Table:
         from larm.tables.spreadsheet import read_spreadsheet
 
         return read_spreadsheet(_seekable(file, first, chunks, stack), source)
-    if not first and format_suffix(source.path) == ".parquet":
+    if not first and format_suffix(source.path) in (".parquet", ".xlsx"):
         raise InputError(f"{source.name} has no bytes: copy it again")
     chunks = as_utf8(chunks, source)
     head = next(chunks, b"")

@@ -13,12 +13,13 @@ from larm.files import absolute
 from larm.labels import Columns, Label, is_list, of_one_type
 from larm.tables.batches import Batch, as_list
 from larm.tables.cells import LabelReader, ScoreReader
-from larm.tables.columns import Chooser, announce_columns
+from larm.tables.columns import Chooser, announce_columns, misplaced_texts
 from larm.tables.opening import open_table
 from larm.tables.table import Oddities, Source, Table
 
 # The guesses for labelled rows rest on a sample from all through the head, which may be sorted.
 _SAMPLE, _HEAD_ROWS, _HEAD_BYTES = 5000, 200_000, 100_000_000
+_TEXTLESS_ROWS, _FEW_STRAYS = 100, 2  # of a batch: those that are searched, and those that pass
 _UNSET = Columns()
 
 
@@ -44,7 +45,7 @@ def stream_texts(
     def batches() -> Iterator[tuple[Batch, Any]]:
         rows, has_text = 0, False
         for batch in (part for whole in table.batches for part in whole.parts(most_rows)):
-            batch, texts = _with_texts(batch, paths, table.source)
+            batch, texts = _with_texts(batch, paths, table.source, not told.text)
             rows, has_text = rows + len(batch), has_text or any(map(str.strip, as_list(texts)))
             yield batch, texts
         if rows > 1 and len(table.columns) > 1 and not has_text:
@@ -70,9 +71,18 @@ def _opened(data: Source | Table) -> AbstractContextManager[Table]:
     return open_table(data) if isinstance(data, Source) else nullcontext(data)
 
 
-def _with_texts(batch: Batch, paths: Sequence[str], source: Source) -> tuple[Batch, Any]:
+def _with_texts(
+    batch: Batch, paths: Sequence[str], source: Source, is_guess: bool
+) -> tuple[Batch, Any]:
     """Without the bad rows, if those are to be skipped."""
     texts, problems = batch.texts(paths)
+    if is_guess and isinstance(texts, list) and not all(texts):
+        rows = [row for row, text in enumerate(texts) if not (text or row in problems)]
+        if (
+            len(strays := [*misplaced_texts(batch, paths, texts, rows[:_TEXTLESS_ROWS])])
+            > _FEW_STRAYS
+        ):
+            raise InputError(f"{strays[0][1]} If not, leave out the last of those.")
     if not problems:
         return batch, texts
     for problem in problems.values():
@@ -138,7 +148,7 @@ def stream_labelled(
             reader.look_ahead(head if names else ())
         sieve = _Sieve(chooser.voids(names), needs_text=score)
         for batch in chain((head.popleft() for _ in range(len(head))), table.batches):
-            batch, texts = _with_texts(batch, paths, table.source)
+            batch, texts = _with_texts(batch, paths, table.source, not told.text)
             texts, labels = as_list(texts), [folder] * len(batch) if folder else reader.read(batch)
             rows = sieve.rows_that_count(batch, texts, labels)
             further = {flag: _picked(batch.cells(name), rows) for flag, name in wanted.items()}
