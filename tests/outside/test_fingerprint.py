@@ -79,6 +79,16 @@ def test_an_edit_is_seen_wherever_it_is_but_a_comment_or_a_key_is_none():
     assert not differences(Client("a", api_key="old"), Client("a", api_key="new"))
 
 
+def test_a_prompt_counts_whatever_its_name():
+    source = (
+        "TIMEOUT, KINDS = 5, {'password_reset': 'Forgot', 'timeout': 'Hangs'}\n"
+        "def ask_with_retries(text): return 'Sort' + text, KINDS, TIMEOUT\n"
+        "def teacher(texts): return [*map(ask_with_retries, texts)]"
+    )
+    edited = (defined(source.replace(old, "9")) for old in ("Sort", "Forgot", "Hangs", "5"))
+    assert [len(differences(defined(source), own)) for own in edited] == [1, 1, 1, 0]
+
+
 def test_a_fingerprint_is_the_same_in_every_process(news):
     code = (
         "import larm, re, sys, threading; from larm.outside.fingerprint import Fingerprint\n"

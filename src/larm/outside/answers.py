@@ -7,7 +7,7 @@ from enum import Enum
 from typing import Any, NamedTuple
 
 from larm.labels import Label, is_list, match_key, refuse_indicators
-from larm.outside.prose import LABEL_KEYS, SCORE_KEYS, ClassFinder, content, number_in
+from larm.outside.prose import ERROR, LABEL_KEYS, SCORE_KEYS, ClassFinder, content, number_in
 
 LIKELY = 0.5  # Where a model gives scores, a text has the labels that reach this.
 _MOST_LABELS = 3  # that an answer keeps
@@ -31,7 +31,8 @@ class Parser:
     def answer(self, output: Any) -> Answer:
         shares = self.shares(output)
         best = sorted((n for n in shares if shares[n] > 0), key=lambda n: -shares[n])[:_MOST_LABELS]
-        if not best:
+        # Two flags that are both set name two classes.
+        if not best or sum(isinstance(shares[n], int) for n in best) > 1:
             return Answer([], [], f"{output!r:.80} is neither a label nor each class's probability")
         return Answer([*map(self._class_of, best)], [min(float(shares[n]), 1) for n in best])
 
@@ -50,6 +51,8 @@ class Parser:
     def _shares(self, output: Any, is_set: bool) -> dict[Label, float]:
         given = _plain(output)
         if isinstance(given, str) and self.finder.matcher.position(given) is None:
+            if ERROR.match(given) and self.finder.matcher.position("error") is None:
+                return {}
             given = content(given)
             if (
                 not is_set
@@ -95,6 +98,10 @@ class Parser:
                 return {n: share * own for n, own in self._shares(named[key], is_set).items()}
         if are_shares:
             return fields
+        if _has_failed(named):
+            return {}
+        if isinstance(named.get("content"), str):  # a chat message
+            return self._shares(named["content"], is_set)
         if len(fields) == 1:
             return self._shares(next(iter(fields.values())), is_set)
         position = self.finder.matcher.position
@@ -105,7 +112,8 @@ class Parser:
 def read_number(output: Any) -> float | None:
     """A number, a reply or a field that states one, or the mean of a distribution over numbers."""
     given = _plain(output)
-    given = content(given) if isinstance(given, str) else given
+    if isinstance(given, str):
+        given = None if ERROR.match(given) else content(given)
     if isinstance(given, str):
         return number_in(given)
     if isinstance(given, int | float):
@@ -117,9 +125,13 @@ def read_number(output: Any) -> float | None:
         # A classifier's score is only its confidence in the label.
         if "label" in named and (number := read_number(named["label"])) is not None:
             return number
-        for key in named:
+        for key in sorted(named, key=lambda key: key not in SCORE_KEYS):
             if key.endswith(SCORE_KEYS) and "confidence" not in key:
                 return read_number(named[key])
+        if _has_failed(named):
+            return None
+        if isinstance(named.get("content"), str):
+            return read_number(named["content"])
         if len(named) == 1 and number_in(match_key(*named)) is None:
             return read_number(*named.values())
     shares = Parser().shares(given) if _holds_names(given) else {}
@@ -127,6 +139,10 @@ def read_number(output: Any) -> float | None:
     if None in values or not (total := sum(shares.values())):
         return None
     return sum((value or 0) * p for value, p in zip(values, shares.values(), strict=True)) / total
+
+
+def _has_failed(fields: dict[str, Any]) -> bool:
+    return bool(fields.get("error") or fields.get("refusal"))
 
 
 def _holds_names(given: Any) -> bool:

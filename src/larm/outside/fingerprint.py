@@ -24,9 +24,8 @@ _Tree: TypeAlias = "str | dict[str, _Tree]"
 _SCALARS = str, bytes, int, float, bool, complex, type(None)
 _LIBRARIES = (sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages())
 # These may change, and the answers stay what they were.
-_IRRELEVANT = re.compile(
-    r"api_?key|password|(^|_)(secret(_key)?|token)$|timeout|retries", re.IGNORECASE
-)
+_CREDENTIAL = re.compile(r"(api_?keys?|password|(^|_)(secret(_key)?|token))$", re.IGNORECASE)
+_PATIENCE = re.compile(r"timeout|retries", re.IGNORECASE)
 _MOST_NAMED_KEYS, _DEEPEST, _DEEPEST_IN_LIBRARY, _WEIGHTS_SEEN = 32, 40, 4, 256
 
 
@@ -71,7 +70,7 @@ class _Walk:
 
     def _described(self, value: Any, depth: int, in_library: int) -> _Tree:
         def named(members: Mapping[str, Any], level: int = in_library) -> _Tree:
-            relevant = (name for name in sorted(members) if not _IRRELEVANT.search(name))
+            relevant = (name for name in sorted(members) if _is_relevant(name, members[name]))
             return {name: self.tree(members[name], depth, level) for name in relevant}
 
         def one(member: Any) -> Any:
@@ -143,6 +142,12 @@ class _Walk:
             return True
         file = getattr(module, "__file__", None)
         return file is not None and package != "larm" and not file.startswith(_LIBRARIES)
+
+
+def _is_relevant(name: str, value: Any) -> bool:
+    """`ask_with_retries` holds a prompt, and so may a class's description under "timeout"."""
+    is_patience = _PATIENCE.search(name) and not isinstance(value, str)
+    return callable(value) or not (_CREDENTIAL.search(name) or is_patience)
 
 
 def _module_name(thing: Any) -> str:

@@ -11,8 +11,8 @@ from larm.labels import Label, LabelMatcher, match_key
 
 _LONGEST_REPLY, _LONGEST_LABEL = 4000, 120  # characters; of a longer reply, the end is read
 _THOUGHTS = "think|thinking|thought|reasoning|analysis"
-_UNTIL_THOUGHT_ENDS = re.compile(rf"\A.*</({_THOUGHTS})>", re.DOTALL | re.IGNORECASE)
-_UNFINISHED_THOUGHT = re.compile(rf"<({_THOUGHTS})>.*", re.DOTALL | re.IGNORECASE)
+_UNTIL_THOUGHT_ENDS = re.compile(rf"\A.*[<[]/({_THOUGHTS})[>\]]", re.DOTALL | re.IGNORECASE)
+_UNFINISHED_THOUGHT = re.compile(rf"(<({_THOUGHTS})>|\[think\]).*", re.DOTALL | re.IGNORECASE)
 _FENCE = re.compile(r"```(?:\w*\n|json)?(.*?)```", re.DOTALL)
 _JSON = re.compile(r"\{.*\}|\A\[.*\]\Z", re.DOTALL)
 
@@ -24,16 +24,23 @@ SCORE_KEYS = "score", "rating", "grade"
 def _statement(keys: Sequence[str]) -> re.Pattern[str]:
     """As in "Label: x", "<answer>x</answer>" and "The category is x.", up to the sentence's end."""
     sign = r"""[*_"']*(?:\s*[:=：>]|\s+(?:is|would be)\b:?)[*_\s]*"""
-    return re.compile(rf"(?<![a-z/])(?:{'|'.join(keys)}){sign}(.+?)(?=[.!;]\s|<|$)", re.I | re.M)
+    key = rf"(?<![a-z/])(?<!confidence[ _])(?:{'|'.join(keys)})"
+    return re.compile(rf"{key}{sign}(.+?)(?=[.!;]\s|<|$)", re.I | re.M)
 
 
 _LABEL_STATEMENT, _SCORE_STATEMENT = _statement(LABEL_KEYS), _statement([*SCORE_KEYS, "answer"])
 _REFUSAL = re.compile(
     r"\b(i|we)(['’]m| am| are| really| do| have)? ?(can ?not|can['’]t|couldn['’]t|won['’]t|will not"
     r"|unable|unsure|not (able|sure|know)|don['’]t know|no (idea|way)|sorry|apologi[sz]e|refuse)\b"
-    r"|\bas an ai\b|\A\W*(sorry|unable to|cannot|not sure|none of)\b",
+    r"|\bi (must |have to |\w+ly )*(decline|refuse)\b|\b(against|violates?) my\b|\bas an ai\b"
+    r"|\A\W*(sorry|unable to|cannot|not sure|none of|((could|can) you )?please (provide|share))\b",
     re.IGNORECASE,
 )
+# What a function gives that catches its client's exceptions.
+ERROR = re.compile(
+    r"\W*(\w*(error|exception)\]?[:(]|(error|http)( code)?\W+[45]\d\d\b)", re.IGNORECASE
+)
+_DENIAL = re.compile(r"""[*"']*(: *(no|false)\W*\Z| (is|does|would)( not|n['’]t| unlikely)\b)""")
 _NEGATION = re.compile(
     r"(\b(not|no|non|never|neither|nor|cannot|nothing|unrelated|without|than)\b|n['’]t|[不非])"
     r"[^.,;:!?\n]{0,30}\Z"
@@ -107,7 +114,10 @@ class ClassFinder:
         text = _spaced(_SCALE.sub("", text))
         mentions = list(self._names.finditer(text))
         named = {self._positions[mention[0]] for mention in mentions}
-        if len(named) != 1 or any(_NEGATION.search(text, 0, own.start()) for own in mentions):
+        if len(named) != 1 or any(
+            _NEGATION.search(text, 0, own.start()) or _DENIAL.match(text, own.end())
+            for own in mentions
+        ):
             return None
         return named.pop()
 
