@@ -93,6 +93,22 @@ def test_a_text_on_which_the_teacher_fails_is_unsure(tmp_path):
     assert (cascade.info()["unsure"], len(teacher.asked)) == (4, 3)
 
 
+def test_a_failed_text_is_asked_again_in_the_next_run(tmp_path):
+    teacher = Teacher(lambda text: "ham" if text in teacher.asked else "Error code: 500")
+    runs = (larm.Cascade(teacher, CLASSES, tmp_path) for _ in range(2))
+    found = [(own.classify(["lunch"])[0].label, own.info()["unsure"]) for own in runs]
+    assert found == [(None, 1), ("ham", 0)]
+
+
+def test_a_raised_agreement_holds_for_texts_that_come_again(tmp_path):
+    texts, teacher = messages(1500, 6), Teacher()
+    loose = larm.Cascade(teacher, CLASSES, tmp_path, agreement=0.6).classify(texts)
+    strict = larm.Cascade(teacher, CLASSES, tmp_path, agreement=0.99)
+    verdicts, info = strict.classify(texts), strict.info()
+    assert agreement(loose, texts) < 0.99 <= info["agreement"]["low"] <= agreement(verdicts, texts)
+    assert info["asked"] == np.sum(verdicts.reasons == "asked") == len(teacher.asked)
+
+
 TEACHER = """
 import os, signal, sys
 def classify(texts):

@@ -34,7 +34,7 @@ class Block:
         `rate` is the share of answers that may differ from the teacher's.
         """
         counted, undecided, draws = list[Record](), list[str](), list[float]()
-        self._ask(k for k, own in self._records.items() if own.has_failed and own.run != run)
+        self._revisit([key for key, own in self._records.items() if own.run not in (0, run)], rate)
         for key in self._keys:
             record = self._records[key]
             record.run, record.times_in_run = run, 1 + record.times_in_run * (record.run == run)
@@ -52,6 +52,25 @@ class Block:
         for key, record in self._records.items():
             self._store.save_record(key, record)
         return [self._records[key] for key in self._keys]
+
+    def _revisit(self, earlier: list[str], rate: float) -> None:
+        """The teacher gets another turn at what it failed on in an earlier run. It is asked about
+        the model's answers too, while those fall short of an agreement that has been raised."""
+        ledger, records = self._state.ledger, self._records
+        failed = [key for key in earlier if records[key].has_failed]
+        is_short = ledger.most_errors > rate * ledger.answers
+        own = {k: records[k].label for k in earlier if is_short and not records[k].is_asked}
+        self._ask([*failed, *own])
+        ledger.answers += sum(not records[key].has_failed for key in failed)
+        for key, guessed in own.items():
+            record = records[key]
+            self._state.own_answers -= record.times
+            ledger.answers -= record.times * record.has_failed
+            is_mended = record.label not in (guessed, None)
+            ledger.mended += is_mended
+            ledger.most_errors = max(
+                min(ledger.most_errors - is_mended, self._state.own_answers), 0
+            )
 
     def _decide(self, undecided: list[str], draws: Floats, rate: float) -> None:
         keys, ledger = np.array(undecided, object), self._state.ledger
