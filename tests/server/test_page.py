@@ -114,6 +114,14 @@ def test_a_long_text_has_a_verdict_and_the_stop_is_in_view(page, test):
     expect(page.locator("#cut")).to_contain_text("first 1,538 words")
 
 
+def test_the_chart_ends_at_the_verdict_of_a_text_too_long_to_explain(page, test):
+    page.locator("#tolerance").press("Home")
+    enter(page, "championship " * 2000 + test.texts[test.labels.index("business")])
+    expect(page.locator("#label")).to_have_text("business")
+    ends = page.locator("#chart circle").evaluate_all("all => all.map(e => e.cy.baseVal.value)")
+    assert ends[-1] == min(ends) < 90  # The verdict's line is drawn last, and ends above 50%.
+
+
 def test_an_old_verdict_is_marked_and_requests_do_not_pile_up(page):
     enter(page, "The striker scored")
     held, dropped = [], []
@@ -201,6 +209,11 @@ def test_it_shows_a_set_of_labels(blank, tmp_path):
         expect(page.locator("#classes .chosen")).to_have_count(2)
         expect(page.locator("#for")).to_have_text(f"towards {page.inner_text('#label')}")
         expect(page.locator("#against")).to_have_text("against")
+        tint = page.locator("#for").evaluate("e => getComputedStyle(e).getPropertyValue('--for')")
+        strokes = page.locator("#chart circle").evaluate_all(
+            "a => a.map(e => e.getAttribute('fill'))"
+        )
+        assert (len(strokes), tint in strokes) == (5, False)
         enter(page, f"paint {' '.join(colours)}")
         expect(page.locator("#classes .chosen .bar")).to_have_count(6)
         assert "grey" in page.locator("#classes .bar").last.get_attribute("style")

@@ -70,9 +70,16 @@ def test_top_k_shortens_every_route(server, model, test):
         assert server.ask(path, body | {"top_k": 10**30})[0] == 200
 
 
+@pytest.mark.parametrize("options", [{}, {"precision": 0.9}, {"tolerance": 0.05}])
+def test_an_explanation_reads_as_classifying_does(server, test, options):
+    [verdict] = server.ask("/v1/classify", {"texts": test.texts[:1]} | options)[1]["verdicts"]
+    assert server.ask("/v1/explain", {"text": test.texts[0]} | options)[1]["verdict"] == verdict
+    assert verdict["reason"] == ("sure" if "tolerance" in options else "end")
+
+
 def test_an_explanation_is_the_local_one_and_is_cut_when_long(server, model):
     for text in "The striker scored", "":
-        local = json.loads(json.dumps(model.explain(text).to_dict()))
+        local = json.loads(json.dumps(model.explain(text, 0).to_dict()))
         local["verdict"].pop("labels", None)
         assert server.ask("/v1/explain", {"text": text}) == (200, local)
     assert server.ask("/v1/explain", {"text": "goal \ud800"})[0] == 200

@@ -9,10 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from larm.labels import Label
 from larm.model.verdicts import Reason
 
-Tolerance = Annotated[
-    float | None,
-    Field(description="Without it, texts are read whole. An explanation takes the model's."),
-]
+Tolerance = Annotated[float | None, Field(description="Without it, texts are read whole.")]
 Precision = Annotated[
     float | None, Field(strict=True, description="Answer only texts that are this likely right.")
 ]

@@ -46,8 +46,12 @@ class Replies:
         yield from _array(_hub_scores(maker.columns_of(verdicts)) for verdicts in batches)
 
     def explain(self, request: ExplainRequest) -> Iterator[bytes]:
-        """The words read of one text, and the probabilities after each."""
-        asked = Request(self._contents, request.tolerance, request.precision)
+        """The words read of one text, and the probabilities after each.
+
+        Without a tolerance, it is read to its end, or to an alarm.
+        """
+        ask = Request if "tolerance" in self._contents.decision.refusals else Request.for_numbers
+        asked = ask(self._contents, request.tolerance, request.precision)
         explainer, effects = Explainer(asked, request.text, request.top_k), list[Word]()
         outline = explainer.outline
 

@@ -1,8 +1,9 @@
 // Draws a model and its answer. Text from outside enters the page only as text nodes.
 
 const COLOURS = ["#0d9488", "#ea580c", "#6366f1", "#db2777", "#a16207"];
+const SEVERAL = "#0284c7"; // for words that count towards several labels, so it is no one label's
 const DASHES = ["none", "none", "8 4", "2 4", "8 4 2 4"];
-const CHART = { left: 44, margin: 8, top: 10, bottom: 170, labelWidth: 76 };
+const CHART = { digitWidth: 8, margin: 8, top: 10, bottom: 170, labelWidth: 76 };
 const MOST_PLAIN = 20000; // characters shown of a stretch that has no explanation
 const byId = (id) => document.getElementById(id);
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
@@ -40,7 +41,7 @@ function showModel(model) {
   byId("chart-title").textContent = `${scale ? "Score" : "Probability"} after each word`;
   const facts = [
     model.reader === "fasttext" ? "fastText model" : `${model.reader} reader`,
-    scale ? `a score from ${scale[0]} to ${scale[1]}` : `${model.classes.length.toLocaleString("en")} classes`,
+    scale ? `a score from ${figure(scale[0])} to ${figure(scale[1])}` : `${model.classes.length.toLocaleString("en")} classes`,
     model.multi_label && "several labels to a text",
     model.watch.length && `watching for ${model.watch.join(", ")}`,
   ];
@@ -93,6 +94,7 @@ function showReading({ verdict, rival, words, chars_explained }, characters) {
   const between = (start, end) => characters.slice(start, end).join("");
   const parts = document.createDocumentFragment(), stop = element("span", "", "stop");
   byId("reading-card").style.setProperty("--against", scale ? COLOURS[1] : colour(verdict.top_labels.indexOf(rival)));
+  byId("reading-card").style.setProperty("--for", verdict.labels?.length > 1 ? SEVERAL : COLOURS[0]);
   let at = 0;
   for (const word of words) {
     const span = element("span", word.text, "word");
@@ -116,18 +118,22 @@ function showReading({ verdict, rival, words, chars_explained }, characters) {
   byId("against").replaceChildren(...(scale ? ["lowers it"] : rival === null ? ["against"] : ["towards ", className(rival)]));
   byId("unread-key").hidden = !hasStopped;
   const part = verdict.reason === "alarm" ? `the ${counted(words.length, "word")} before the alarm` : `the first ${counted(words.length, "word")}`;
-  say("cut", chars_explained === undefined ? "" : `Only ${part} are explained. The verdict is from all that was read.`);
+  say("cut", chars_explained === undefined ? "" : `Only ${part} are explained. The verdict and the chart's end are from all that was read.`);
 }
 
 // What to chart: a name and a value after each word for each line, and the levels of the axis.
-function seriesOf({ verdict, classes, words, score_before }) {
+// Where more was read than is explained, the lines still end at the verdict.
+function seriesOf({ verdict, classes, words, score_before, chars_explained }) {
+  const ending = (value) => (chars_explained < verdict.chars_read ? [value] : []);
   if (!scale) {
-    const lines = verdict.top_labels.slice(0, COLOURS.length).map((label) => (
-      { label, values: words.map((word) => word.probabilities[classes.indexOf(label)]) }));
+    const lines = verdict.top_labels.slice(0, COLOURS.length).map((label, rank) => {
+      const values = words.map((word) => word.probabilities[classes.indexOf(label)]);
+      return { label, values: [...values, ...ending(verdict.top_probabilities[rank])] };
+    });
     return { lines, levels: [0, 0.5, 1], name: (share) => `${100 * share}%` };
   }
   let score = score_before;
-  const values = words.map((word) => (score += word.effect));
+  const values = [...words.map((word) => (score += word.effect)), ...ending(verdict.score)];
   const low = Math.min(scale[0], ...values), high = Math.max(scale[1], ...values);
   return { lines: [{ label: "score", values }], levels: [low, (low + high) / 2, high], name: figure };
 }
@@ -136,9 +142,10 @@ function seriesOf({ verdict, classes, words, score_before }) {
 function drawChart() {
   if (!charted) return;
   const { words } = charted, { lines, levels, name } = seriesOf(charted);
-  const { left, margin, top, bottom, labelWidth } = CHART;
+  const { digitWidth, margin, top, bottom, labelWidth } = CHART, points = lines[0].values.length;
+  const left = 12 + digitWidth * Math.max(...levels.map((level) => name(level).length));
   const right = byId("chart").clientWidth - margin;
-  const x = (at) => left + ((right - left) * (at + 0.5)) / words.length;
+  const x = (at) => left + ((right - left) * (at + 0.5)) / points;
   const y = (value) => bottom - ((bottom - top) * (value - levels[0])) / (levels[2] - levels[0]);
   const every = Math.ceil((words.length * labelWidth) / Math.max(labelWidth, right - left));
   const stroke = (rank) => ({ stroke: COLOURS[rank], "stroke-dasharray": DASHES[rank] });
@@ -153,10 +160,10 @@ function drawChart() {
       ? [shape("text", { x: x(at), y: bottom + 20, "text-anchor": "middle" }, short(word.text))]
       : []),
     ...lines.flatMap(({ label, values }, rank) => {
-      const points = values.map((value, at) => `${x(at)},${y(value)}`).join(" ");
+      const path = values.map((value, at) => `${x(at)},${y(value)}`).join(" ");
       return [
-        shape("polyline", { points, ...stroke(rank) }, shape("title", {}, String(label))),
-        shape("circle", { cx: x(words.length - 1), cy: y(values.at(-1)), r: 4, fill: COLOURS[rank] }),
+        shape("polyline", { points: path, ...stroke(rank) }, shape("title", {}, String(label))),
+        shape("circle", { cx: x(points - 1), cy: y(values.at(-1)), r: 4, fill: COLOURS[rank] }),
       ];
     }).reverse(),
   );
