@@ -83,6 +83,12 @@ def test_it_reports_the_correlation_the_top_tenth_and_the_true_lean(essays, tmp_
     assert larm.audit_scores(texts, sound, max_calls=500).to_dict()["data"] is None
 
 
+def test_it_says_which_way_a_score_moves(essays):
+    longer, shorter = (about(essays[0], lambda t, s=s: s * word_count(t)) for s in (1, -1))
+    assert "points of 100 above the text itself" in longer["summary"]
+    assert "points of 100 below the text itself" in shorter["summary"]
+
+
 def test_every_make_of_model_gives_its_own_score(model, test, tmp_path):
     def assert_alike(texts, scorer, keep, function):
         found = (

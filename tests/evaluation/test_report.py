@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from helpers import write_csv
 
@@ -28,9 +30,16 @@ def test_it_opens_with_what_was_found_and_what_to_do(cli, news, muddled):
     assert "Stopping saved" in found
     assert "tech, with a recall of" in found
     assert "taken for business" in found
+    assert re.search(r"business, with a precision of \S+, given to \d+ rows of tech", found)
     assert "larm calibrate with --label" in rest
     classes = [line.split()[0] for line in rest.partition("recall, whole")[2].strip().splitlines()]
     assert set(classes[:2]) == {"tech", "business"}
+
+
+def test_whole_texts_are_not_compared_with_themselves(cli, news, muddled):
+    shown = cli("test", news / "news.larm", muddled, "--tolerance", 0).stdout
+    assert "whole texts" in shown
+    assert not re.search("stopping, tolerance|cut at|recall, whole", shown)
 
 
 @pytest.mark.parametrize("command", ["test", "audit"])
@@ -44,6 +53,10 @@ def test_a_report_names_its_sources_and_fits_a_phone(
         page.goto(report.as_uri())
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
         assert page.evaluate(SPLIT_WORDS) == []
+        hidden = page.locator(".wide").evaluate_all(
+            "a => a.map(e => e.scrollWidth - e.clientWidth)"
+        )
+        assert set(hidden) == {0}
         about = page.locator("dl").first.inner_text()
         assert "news.larm" in about
         assert "<b>muddled.csv" in about

@@ -152,7 +152,8 @@ def _data_part(examiner: Examiner[Any, Any], model: Any, members: dict[str, Ints
         header = ["group", "rows", examiner.figure_of(found)[0], "finding"]
         told = told._replace(tables=[*told.tables, Listing("By group", header, rows)])
     next_step = {
-        "none": "This says nothing about a model trained on other data: audit the model itself.",
+        "none": "This says nothing about a model trained on other data: "
+        + ("audit the model itself." if model is None else "see the next question."),
         "unknown": f"Audit more {examiner.row}s.",
         **told.next_steps,
     }[found.finding]

@@ -177,12 +177,17 @@ def _weakest(test: LabelTest) -> list[Finding]:
         return []
     parts = []
     for at in weakest:
-        row, counts = classes[at], test.confusion[[at]].toarray()[0]
-        counts[at] = 0
-        part = f"{row['label']}, with a recall of {percent(row['recall'])}"
-        if counts.any():
-            rival = classes[counts.argmax()]["label"]
-            part += f", taken for {rival} in {counts.max():,} of its {row['rows']:,} rows"
+        row = classes[at]
+        # A class may be weak because it takes others' texts, though it finds its own.
+        is_greedy = row["precision"] is not None and row["precision"] < _WEAK * row["recall"]
+        counts = (test.confusion.T if is_greedy else test.confusion)[[at]].toarray()[0]
+        counts[at], measure = 0, "precision" if is_greedy else "recall"
+        part = f"{row['label']}, with a {measure} of {percent(row[measure])}"
+        rival, count = classes[counts.argmax()]["label"], counts.max()
+        if count and is_greedy:
+            part += f", given to {count:,} rows of {rival}"
+        elif count:
+            part += f", taken for {rival} in {count:,} of its {row['rows']:,} rows"
         parts.append(part)
     sentence = f"The weakest class{'es are' if len(parts) > 1 else ' is'} {'; '.join(parts)}."
     typical = np.quantile([f1_of(classes[at]) for at in by_f1], 0.5, method="higher")

@@ -20,16 +20,18 @@ def draw_trade_off(test: LabelTest, figure: "Figure") -> None:
     stopping, cut = 100 * np.transpose([*points.values()], (1, 0, 2))
     ax.plot(*stopping.T, marker="o", label="stopping early, at these tolerances")
     ax.plot(*cut.T, marker="o", label="cut at one length")
-    named = np.inf
+    # Tolerances that read alike would be written over each other.
+    named, room = np.inf, np.ptp(stopping[:, 0]) / 7
     for tolerance, point in zip(points, stopping, strict=True):
-        if point[0] < named - 2:  # Tolerances that read alike would be written over each other.
+        if point[0] < named - room:
             named = point[0]
-            ax.annotate(f"{tolerance:g}", point, (0, 9), textcoords="offset points", ha="center")
+            ax.annotate(f"{tolerance:g}", point, (-2, 8), textcoords="offset points", ha="right")
     here = 100 * results["share_read"], 100 * results[main]
     ax.plot(*here, "k*", markersize=13, label="this test")
-    ax.set(xlabel="words read, %", ylabel=f"{title}, %", xlim=(0, 103))
-    ax.margins(y=0.12)
-    ax.legend(loc="lower right")
+    ax.set(xlabel="words read, %", ylabel=f"{title}, %")
+    ax.margins(x=0.1, y=0.14)
+    figure.set_figheight(4.2)
+    figure.legend(loc="outside lower center", frameon=False)
 
 
 def draw_precision(test: LabelTest, figure: "Figure") -> None:
@@ -61,8 +63,9 @@ def draw_confusion(test: LabelTest, figure: "Figure") -> None:
             )
     ax.set_xticks(np.arange(len(shown)) + 0.5, names, rotation=45, ha="right")
     ax.set_yticks(np.arange(len(shown)) + 0.5, names)
-    title = f"The {len(shown)} classes with the most errors" if len(shown) < len(classes) else ""
-    ax.set(xlabel="answer", ylabel="label", title=title, ylim=(len(shown), 0))
+    if len(shown) < len(classes):
+        figure.suptitle(f"The {len(shown)} classes with the most errors")
+    ax.set(xlabel="answer", ylabel="label", ylim=(len(shown), 0))
 
 
 def draw_scores(test: ScoreTest, figure: "Figure") -> None:

@@ -63,9 +63,10 @@ def _of_labels(test: LabelTest) -> tuple[list[Section], list[str]]:
         ("whole texts", "_whole", 1),
         (f"cut at {results['cut_words']:,} words", "_cut", results["share_read_cut"]),
     ]
+    has_stopped = results["share_read"] < 1
     rows = [
         [name, *(percent(results[measure + suffix]) for measure in measures), percent(share)]
-        for name, suffix, share in readings
+        for name, suffix, share in (readings if has_stopped else readings[1:2])
     ]
     overall = Listing("", ["reading", *measures.values(), "words read"], rows)
     curves, confused = [], []
@@ -79,18 +80,18 @@ def _of_labels(test: LabelTest) -> tuple[list[Section], list[str]]:
         *opening(label_findings(test), "The model keeps its promises"),
         *([_alarm_section(alarms)] if alarms else []),
         Section("Accuracy", (), [overall], curves),
-        Section("Classes", (), [_class_listing(results["classes"])], confused),
+        Section("Classes", (), [_class_listing(results["classes"], has_stopped)], confused),
     ]
     reading = ["false alarm"] if alarms else ["tolerance", "lost"]
     return sections, [*measures.values(), "precision", "recall", "F1", "cut", *reading]
 
 
-def _class_listing(classes: list[dict[str, Any]]) -> Listing:
+def _class_listing(classes: list[dict[str, Any]], has_stopped: bool) -> Listing:
     title = "The weakest first"
     if len(classes) > _MOST_CLASSES_LISTED:
         classes = sorted(classes, key=lambda row: -row["rows"])[:_MOST_CLASSES_LISTED]
         title += f", of the {len(classes):,} commonest. --json has all"
-    figures = ["precision", "recall", "precision_whole", "recall_whole"]
+    figures = ["precision", "recall", *["precision_whole", "recall_whole"] * has_stopped]
     rows = [
         [str(row["label"]), f"{row['rows']:,}", percent(f1_of(row) if row["rows"] else None)]
         + [percent(row[name]) for name in figures]

@@ -15,6 +15,12 @@ class Listing(NamedTuple):
     rows: list[list[str]]
     unfolded: int | None = None  # A page shows so many rows, and the others on a click.
 
+    @property
+    def width(self) -> int:
+        """About how many characters it takes, if only the header wraps."""
+        words = [max(name.split(), key=len, default="") for name in self.header]
+        return sum(2 + max(map(len, column)) for column in zip(words, *self.rows, strict=True))
+
 
 class Plot(NamedTuple):
     title: str
@@ -42,7 +48,7 @@ def plain(value: object) -> str:
 
 
 def percent(share: float | None, decimals: int = 1) -> str:
-    return "-" if share is None else f"{share:.{decimals}%}"
+    return "-" if share is None else f"{share:z.{decimals}%}"
 
 
 def by_length(title: str, bands: list[dict[str, Any]], share: str) -> Listing:

@@ -20,10 +20,10 @@ _PROBES = {
     "crop": "A whole text, against its first half.",
 }
 _CHANGES = {
-    "repeat": "saying a text twice",
-    "join": "joining two of like score",
-    "pad": "padding",
-    "crop": "keeping a text's second half",
+    "repeat": "A text said twice ranks {} the text itself.",
+    "join": "Two texts of like score, joined, rank {} either alone.",
+    "pad": "A text with empty words after it ranks {} the text itself.",
+    "crop": "A whole text ranks {} its first half.",
 }
 TERMS = [
     ("correlation", "Spearman's: +1 if longer texts always score higher, and 0 if that is chance."),
@@ -57,10 +57,17 @@ def tell_scorer(
 ) -> Telling:
     sentences = _how_it_goes("Its score", found) or ["It scored too few texts."]
     alarms = [probe for probe in found.probes if probe.outcome in ("fail", "suspect")]
-    if moves := ", and ".join(f"{points(p.shift)} for {_CHANGES[p.name]}" for p in alarms[:2]):
-        sentences.append(f"A text's rank, out of 100, moves by {moves}.")
-    elif found.finding == "none":
+    shifts = {probe.name: 100 * probe.shift.value for probe in alarms[:2] if probe.shift}
+    for name, shift in shifts.items():
+        side = "above" if shift > 0 else "below"
+        sentences.append(_CHANGES[name].format(f"{abs(shift):.0f} points of 100 {side}"))
+    if not shifts and found.finding == "none":
         sentences.append("Changing only a text's length hardly moves its rank.")
+    elif shifts and max(shifts.values()) < 0 and was_cropped(model):
+        sentences.append(
+            "That is how a length-controlled score works: it asks more of a longer text. It holds "
+            "only for lengths like those that it was trained on."
+        )
     if found.true_correlation:
         sentences.append(
             f"It leans {'much' if found.leans_further else 'little or no'} further than "
@@ -104,6 +111,8 @@ def _plot(title: str, lengths: Ints, scores: Floats, unit: str) -> Plot:
     def draw(figure: "Figure") -> None:
         axes, step = figure.subplots(), 1 + len(scores) // _MOST_PLOTTED
         axes.plot(lengths[::step].clip(1), scores[::step], ".", alpha=0.4)
-        axes.set(xscale="log", xlabel=unit, ylabel="score")
+        # Over a narrow range, a logarithmic axis has no round numbers to show.
+        is_wide = lengths.max() > 100 * max(lengths.min(), 1)
+        axes.set(xscale="log" if is_wide else "linear", xlabel=unit, ylabel="score")
 
     return Plot(title, draw)
