@@ -62,6 +62,9 @@ def test_a_spelling_joins_the_commonest(spelling):
         ["en", "nan", "zh"],
         ["cmn", "hak", "nan", "yue"],
         ["#1", "#help", "#news"],
+        ["nan", "nl", "pt"],
+        ["order", "order_status", "status"],
+        ["Drink", "Food", "Food and Drink"],
     ],
     ids=str,
 )
@@ -78,6 +81,10 @@ def test_these_stay_classes(labels):
         "#NAME?",
         "#NV",
         "Err:502",
+        "#N/A N/A",
+        "1.#QNAN",
+        "-nan",
+        "(blank)",
         "nan",
         "NaN",
         "<NA>",
@@ -100,6 +107,7 @@ def test_a_placeholder_is_no_class(placeholder, names):
         ["0", "1", "2", "-1"],
         [1, 2, -1],
         [0, 1, -100],
+        [0, 1, -9999],
         ["a", "b", "N/A"],
         ["a", "b", "?"],
     ],
@@ -114,6 +122,8 @@ def test_what_may_be_either_is_asked_about(labels):
 
 def test_numbers_are_one_class_however_they_are_written():
     assert classes_of("1", "1", "1.0", "0") == ["0", "1"]
+    assert classes_of("+1", "1", "-0.0", "0", "\u22121", *["-1"] * 2) == ["-1", "0", "1"]
+    assert LabelSets.of(pd.Series([1, None, 2], dtype="Int64")).classes.dtype.kind == "i"
     assert classes_of(1, "1.0", 0.0) == ["0", "1"]
     assert LabelSets.of([1, 1.0, 2]).classes.tolist() == [1, 2]
     assert classes_of(0, 1, 2, stated=["0", "1"]) == [0, 1]
@@ -138,6 +148,26 @@ def test_combinations_are_no_classes(label, stated, message):
     with pytest.raises(ValueError, match=message):
         classes_of("a", "b", label, stated=stated)
     assert len(classes_of("a", "b", label, stated=["a", "b", label])) == 3
+
+
+@pytest.mark.parametrize("separator", [*"\u3001\uff0c^~_:", "::", " and ", "__label__"])
+def test_the_advice_on_combinations_works(cli, openings, tmp_path, separator):
+    labels = [separator.join(names) for names in ("a", "b", "c", "ab", "ac", "bc")] * 5
+    data = write_csv(tmp_path / "data.csv", text=openings.texts[:30], label=labels)
+    command = "train", data, "-o", tmp_path / "m"
+    assert_refused(cli(*command), f"--multi-label {separator!r}")
+    assert cli(*command, "--multi-label", separator).returncode == 0
+    assert larm.load(tmp_path / "m").classes.tolist() == ["a", "b", "c"]
+
+
+def test_combinations_inside_lists_are_no_classes():
+    with pytest.raises(ValueError, match="split the lists at ';' too"):
+        larm.Classifier().fit(["red", "ball", "red ball"], [["a"], ["b"], ["a;b"]])
+
+
+def test_a_class_takes_one_recall_however_it_is_spelt():
+    with pytest.raises(ValueError, match="names the class 'A' twice"):
+        larm.Classifier(recall={"a": 0.01, "A": 0.5}).fit(["red", "ball"], ["a", "b"])
 
 
 def test_a_long_label_is_matched_quickly():

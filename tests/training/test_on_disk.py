@@ -138,6 +138,14 @@ def test_scores_are_learnt_as_in_memory(train_on_disk, ratings, new_ratings, fla
     assert on_disk.info()["scale"] == [0, 5]
 
 
+def test_marks_among_scores_are_skipped(train_on_disk, ratings, new_ratings):
+    dirty = [own if at % 9 else -999 for at, own in enumerate(ratings.labels)]
+    model = train_on_disk(ratings._replace(labels=dirty), "--score", "label").model
+    assert model.info()["scale"] == [0, 5]
+    errors = model.scores(new_ratings.texts) - new_ratings.labels
+    assert np.sqrt(np.mean(errors**2)) < 0.7 * np.std(new_ratings.labels)
+
+
 def test_the_cost_falls_with_the_rows(openings):
     """From half a million rows on, their sum stays the same."""
     (data, _), rng = training_set(*openings, Options()), np.random.default_rng(0)

@@ -11,6 +11,7 @@ from sklearn.base import clone, is_regressor
 from sklearn.model_selection import GridSearchCV
 
 import larm
+from larm.labels.strays import are_usual
 
 WORDS = larm.Evidence(characters=False)
 PAIR = ["good fine nice", "bad poor awful"]
@@ -50,6 +51,40 @@ def test_the_units_do_not_matter(regressor, rows, new):
     np.testing.assert_allclose(
         (moved.predict(new.texts) - 1e9) / 1e6, regressor.predict(new.texts), atol=0.01
     )
+
+
+@pytest.mark.parametrize(("stray", "step"), [(-1, 10), (-999, 4), (99, 20), (2024, 10_000)])
+def test_scores_off_the_scale_are_skipped(rows, new, stray, step):
+    dirty, texts = np.array(rows.labels, float), np.array(rows.texts, object)
+    dirty[::step] = stray
+    clean = texts[dirty != stray], dirty[dirty != stray]
+    expected = larm.Regressor(WORDS).fit(*clean)
+    with pytest.warns(larm.LarmWarning, match=f"off the others' scale: {stray} "):
+        found = larm.Regressor(WORDS).fit(texts, dirty)
+    assert np.array_equal(found.predict(new.texts), expected.predict(new.texts))
+    with pytest.warns(larm.LarmWarning, match="off the others' scale"):
+        assert found.score(texts, dirty) == expected.score(*clean)
+
+
+@pytest.mark.parametrize(
+    "scores",
+    [
+        [-1, 0, 1, 2] * 50,
+        [*range(-2, 8)] * 20,
+        [*range(100)],
+        [0, 1, 2] * 100 + [5],
+        [0] * 300 + [1, 7],
+        [0, 1, 10, 100, 1000] * 40,
+    ],
+)
+def test_these_scores_are_all_on_the_scale(scores):
+    assert are_usual(np.array(scores, float)).all()
+
+
+def test_a_long_tail_does_not_drown_the_order(rows, new):
+    votes = np.exp(2 * (rows.labels + np.random.default_rng(0).normal(size=len(rows.labels))))
+    scores = larm.Regressor(WORDS).fit(rows.texts, votes).predict(new.texts)
+    assert spearmanr(scores, new.labels).statistic > 0.9
 
 
 def test_repeating_a_text_does_not_move_its_score(regressor, new):

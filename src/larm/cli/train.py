@@ -151,17 +151,21 @@ def train(
     output_format(doubts)
     for_classes = {"label": label, "multi-label": multi_label, "classes": classes, "recall": recall}
     for_classes |= {"watch": watch, "class-weight": class_weight, "doubts": doubts}
-    _refuse_beside("score", score, **for_classes, tolerance=tolerance)
-    _refuse_beside("watch", watch, tolerance=tolerance)
+    refuse_beside("score", score, **for_classes, tolerance=tolerance)
+    refuse_beside("watch", watch, tolerance=tolerance)
     settings = _reader_settings(reader, watch, false_alarms, max_size)
     checkpoint = Path(f"{Path(output).name if is_url(output) else output}.checkpoint")
     if resumes := "checkpoint" in settings.get_params():
         settings.set_params(checkpoint=checkpoint)
+    fields = options.parse_settings(setting)
+    for field, value in ("labels", watch), ("false_alarms", false_alarms), ("max_size", max_size):
+        if field in fields and value is not None:
+            raise InputError(f"--setting {field} is given by its own flag too: give it once")
     with results_only():
         is_function = teacher is not None and options.is_import(teacher)
         source = options.imported(str(teacher), "--teacher") if is_function else teacher
     how = Options(
-        reader=settings.set_params(**options.parse_settings(setting)),
+        reader=settings.set_params(**fields),
         learns_scores=score is not None,
         tolerance=USUAL_TOLERANCE if tolerance is None else tolerance,
         ignore_length="auto" if ignore_length is None else ignore_length,
@@ -218,7 +222,7 @@ def _check_files(outputs: list[PathLike | None], inputs: list[str | None]) -> No
         raise InputError("standard input can be read only once: give the other data as a file")
 
 
-def _refuse_beside(flag: str, value: object, **others: object) -> None:
+def refuse_beside(flag: str, value: object, **others: object) -> None:
     for other, given in others.items():
         if value is not None and given is not None:
             raise InputError(f"--{other} does not go with --{flag}: leave one of them out")

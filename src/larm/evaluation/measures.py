@@ -17,12 +17,16 @@ def new_test(
     tolerance: float | None = None,
     threads: int | None = None,
     precision: float | None = None,
+    as_scores: bool = False,
 ) -> LabelTest | ScoreTest:
-    """`truth` has a label, a tuple of them or a score for each text."""
+    """`truth` has a label, a tuple of them or a score for each text.
+
+    `as_scores` measures the expected value of a classifier's numbers.
+    """
     Request(model.contents, tolerance, precision).announced()
     if not len(texts := as_texts(texts)):
         raise InputError("there are no rows to test on")
-    if model.contents.decision.target == "score":
+    if as_scores or model.contents.decision.target == "score":
         return ScoreTest(model.contents, texts, truth, threads)
     return LabelTest(model.contents, texts, truth, tolerance, threads, precision)
 

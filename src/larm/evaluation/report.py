@@ -39,7 +39,7 @@ def evaluation_report(test: LabelTest | ScoreTest, model: str, data: str) -> Rep
 
 
 def _of_scores(test: ScoreTest) -> tuple[list[Section], list[str]]:
-    results, measures = test.results, test.contents.decision.measures
+    results, measures = test.results, test.measures
     answers = {
         "the model": results,
         "always the mean": results["mean"],

@@ -1,4 +1,4 @@
-"""Measure a score model against true scores, beside two answers that read no word."""
+"""Measure a model's scores against true ones, beside two answers that read no word."""
 
 from functools import cached_property
 from typing import Any
@@ -6,7 +6,9 @@ from typing import Any
 import numpy as np
 
 from larm.arrays import Floats, Ints
+from larm.engine.decisions import Score
 from larm.labels import check_count
+from larm.labels.strays import are_usual
 from larm.model.contents import Contents
 from larm.model.criterion import Criterion
 from larm.model.request import Request
@@ -14,16 +16,20 @@ from larm.text.texts import Texts
 
 
 class ScoreTest:
+    measures = Score.measures
+
     def __init__(self, contents: Contents, texts: Texts, scores: Any, threads: int | None) -> None:
-        self.contents, self._texts, self.true = contents, texts, np.asarray(scores, np.float64)
-        check_count(len(self.true), len(texts), "scores")
-        verdicts = Request(contents).classify(texts, threads)
-        self.given, self._words = Criterion.of(contents).scores_of(verdicts), verdicts.words_read
+        check_count(len(true := np.asarray(scores, np.float64)), len(texts), "scores")
+        criterion = Criterion.of(contents)
+        rows = np.flatnonzero(are_usual(true, contents.classes.astype(float)))
+        self.contents, self._texts, self.true = contents, texts[rows], true[rows]
+        verdicts = Request(contents, whole=True).classify(self._texts, threads)
+        self.given, self._words = criterion.scores_of(verdicts), verdicts.words_read
 
     @cached_property
     def results(self) -> dict[str, Any]:
         """The baselines are fitted to these very rows, which flatters them."""
-        measure, true = self.contents.decision.measure, self.true
+        measure, true = Score().measure, self.true
         return {
             "rows": len(true),
             "training_rows": self.contents.sketch.count_among(self._texts),

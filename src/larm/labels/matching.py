@@ -15,6 +15,7 @@ _QUOTES = "\"'`“”„‘’‚«»‹›「」『』"
 # Marks count only in pairs, and around something else: A* is no A, and ** is a rating.
 _WRAPPED = re.compile(rf"[{_QUOTES}](.+)[{_QUOTES}]|\*+([^*].*?)\*+|_+([^_].*?)_+")
 _FULL_STOP = re.compile(r"(.*[^.。])[.。]")
+_PLUS = re.compile(r"^\+(?=[\d.]+$)")
 _LONGEST = 200  # A longer label is a text, and is taken as it is.
 
 
@@ -31,7 +32,8 @@ def bare(name: str) -> str:
 def match_key(label: object) -> str:
     """What all spellings of a label share. 1 and 1.0 are one label, but "01" is another."""
     name = bare(unicodedata.normalize("NFKC", str(label))).removeprefix(LABEL_PREFIX)
-    return without_point(name.casefold())
+    name = without_point(_PLUS.sub("", name.casefold().replace("\u2212", "-")))
+    return "0" if name == "-0" else name  # Rounding gives -0.0.
 
 
 class LabelMatcher:
@@ -41,9 +43,7 @@ class LabelMatcher:
         self._classes = list(classes)
         self._exact = {_name(label): at for at, label in enumerate(self._classes)}
         keys = [match_key(label) for label in self._classes]
-        counts = Counter(
-            keys
-        )  # Classes that were kept apart, as "us" and "US", match only exactly.
+        counts = Counter(keys)  # Classes kept apart, as "us" and "US", match only exactly.
         self._loose = {key: at for at, key in enumerate(keys) if counts[key] == 1}
         self._loose |= {str(int(b)): at for at, b in enumerate(self._classes) if type(b) is bool}
 

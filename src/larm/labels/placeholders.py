@@ -8,15 +8,20 @@ from larm.labels.matching import match_key
 from larm.labels.values import Label
 
 # As Excel, Google Sheets and LibreOffice write them, in the commoner languages.
-_SPREADSHEET_ERROR = re.compile(r"#(n/[ad]|nv|н/д|[¡¿]?[^\W\d]+(/0)?[!?])|err:5\d\d")
-_MISSING = {"nan", "<na>", "nat", "null", r"\n", "unlabeled", "unlabelled"}
+_SPREADSHEET_ERROR = re.compile(
+    r"#(n/[ad]( n/a|!)?|na|nv|н/д|getting_data|[¡¿]?[^\W\d]+(/0)?[!?])|err:5\d\d|-?1\.#(ind|qnan)"
+)
+_MISSING = {"nan", "-nan", "<na>", "nat", "null", "<null>", "(null)", "(blank)", r"\n"}
+_MISSING |= {"unlabeled", "unlabelled"}
 _DOUBTFUL = {"n/a", "?", "-"}
-_MARKS = {"-1", "-99", "-100", "-999"}  # of unlabelled rows, where the classes are numbered
+MARKS = -1, -9, -99, -100, -999, -9999  # of unlabelled rows, where the answers are numbers
+_MARKS = {*map(str, MARKS)}
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _LANGUAGE_CODE = re.compile(r"[a-z]{2,3}([-_]\w+)*")
 # "pos", "ham" and "no" have a code's shape too, so one of these must be there.
 _LANGUAGES = re.compile(
-    r"(en|zh|ja|ko|de|fr|es|ru|vi|eng|zho|cmn|yue|wuu|hak|jpn|kor|deu|fra|rus|vie)([-_]\w+)*"
+    r"(en|zh|ja|ko|de|fr|es|ru|vi|th|pt|nl|pl|tr|sv|tl|eng|zho|cmn|yue|wuu|hak|cdo|hsn|jpn|kor|deu"
+    r"|fra|rus|vie|tha|por|nld|ita|swe|hin|ara|tgl|msa)([-_]\w+)*"
 )
 
 

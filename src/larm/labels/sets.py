@@ -43,6 +43,9 @@ class LabelSets:
         column = one_column(given, "labels")
         # An array keeps its type; any other iterable may be good for one pass only.
         rows: Any = np.asarray(column) if hasattr(column, "__array__") else list(column)
+        if isinstance(rows, np.ndarray) and rows.dtype.kind == "f" and np.isnan(rows).any():
+            # Integers beside a missing value would have become floats.
+            rows = column.to_pylist() if hasattr(column, "to_pylist") else list(column)
         dtype = rows.dtype if isinstance(rows, np.ndarray) and rows.dtype.kind in "biuf" else None
         are_lists = dtype is None and any(map(is_list, rows))
         sizes = np.fromiter(map(_size, range(len(rows)), rows), int) if are_lists else 1

@@ -152,14 +152,17 @@ def _squeezed(sums: Floats) -> Floats:
     )
 
 
-def _values(classes: Array) -> Floats:
+def are_numbers(classes: Array) -> bool:
     try:
-        values = classes.astype(np.float64)
+        return bool(np.isfinite(classes.astype(np.float64)).all())
     except (ValueError, OverflowError):
-        values = np.array([np.nan])
-    if not np.isfinite(values).all():
+        return False
+
+
+def _values(classes: Array) -> Floats:
+    if not are_numbers(classes):
         raise InputError(
             "this model's classes are not numbers, so name the labels to score by, with keep "
             f"(--keep): they are like {classes[:5].tolist()!r:.200}"
         )
-    return values
+    return classes.astype(np.float64)

@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from larm.engine.running import Lane
 from larm.labels import Label
 from larm.model.request import Request
 from larm.model.verdicts import Verdict, Verdicts, best_first
+from larm.text.texts import as_texts
 
 _MOVERS = 5
 _UNREAD_SHOWN = 600  # characters
@@ -34,7 +36,7 @@ class Word:
     start: int  # as indices into the whole text
     end: int
     probabilities: tuple[float, ...]  # after this word, in the order of the classes
-    # How far it moved the score, or the log-odds: of the label against the rival, or of the labels.
+    # What it adds to a score, or to the log-odds: of the label against the rival, or of the labels.
     effect: float
 
 
@@ -51,7 +53,7 @@ class Explanation:
 
     @property
     def _before(self) -> float:
-        """The score before any word: the training texts' mean."""
+        """The base that a score's effects add to."""
         return (self.score or 0) - sum(word.effect for word in self.words)
 
     def to_dict(self) -> dict[str, Any]:
@@ -164,8 +166,7 @@ class Explainer:
         link, sides = self._contents.calibration.link, self._given + self._rivals
         evidence = readings.measures.item(EVIDENCE) if readings else 0
         if self.outline.score is not None:
-            shares = readings.probabilities[0] if readings else link.priors
-            return float(shares @ self._contents.classes)
+            return self._part_of_score(readings, evidence)
         if readings and evidence > 0:
             # Not from the probabilities, whose doubt would hide what follows a strong start.
             level, slope, _ = link.temperature
@@ -177,6 +178,23 @@ class Explainer:
             priors = link.priors[sides] + 1e-12
             own = np.log(priors if self._rivals else priors / (1 + 2e-12 - priors))
         return float(own[0] - own[1] if self._rivals else own.sum())
+
+    def _part_of_score(self, readings: Readings | None, mass: float) -> float:
+        """The base, and what the words so far add in the whole text: their weights over the root
+        of its mass. The score of an opening alone would give the first word all the credit."""
+        link, classes = self._contents.calibration.link, self._contents.classes
+        if self._whole_mass <= 0:
+            return float(link.priors @ classes)
+        place = np.diff(self._contents.reader.tensors["bias"]) * np.exp(link.temperature.level)
+        base = classes[0] + np.ptp(classes) * float(place[0] + link.offsets[1])
+        score = readings.probabilities[0] @ classes if readings else base
+        return float(base + (score - base) * (mass / self._whole_mass) ** 0.5)
+
+    @cached_property
+    def _whole_mass(self) -> float:
+        rule = self._contents.calibration.rule(0)
+        readings = self._contents.runner.read(as_texts([self._text]), rule, 1)
+        return float(readings.measures.item(EVIDENCE))
 
 
 def _writable(value: Any) -> Any:

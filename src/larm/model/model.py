@@ -126,7 +126,8 @@ class Model:
         return _from_bytes, (self.contents.to_bytes(),)
 
     def __repr__(self) -> str:
-        return f"<larm.Model: {self.contents.reader.name} reader, {len(self.classes)} classes>"
+        gives = "a score" if self._refuses_labels else f"{len(self.classes)} classes"
+        return f"<larm.Model: {self.contents.reader.name} reader, {gives}>"
 
     def _request(self, tolerance: float | None, precision: float | None = None) -> Request:
         """Checking a request takes longer than reading a short text."""

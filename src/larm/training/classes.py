@@ -33,6 +33,8 @@ def settle_classes(
             check_class_count(cleaning.classes.tolist(), counts.total())
     if not are_lists:
         _refuse_joined(counts, cleaning, is_stated=stated is not None)
+    elif stated is None:
+        refuse_joined(counts, are_lists=True)
     cleaning.announce(counts, missing)
     return cleaning
 

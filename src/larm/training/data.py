@@ -19,6 +19,7 @@ from larm.text.tokenizer import Corpus, find_originals, tokenize
 from larm.training.vectors.table import WordVectors
 
 NO_TEXTS = as_texts([])
+_FENCE = 3  # Tukey's, in ranges between the quartiles
 
 
 class TrainingSet(NamedTuple):
@@ -54,10 +55,16 @@ class TrainingSet(NamedTuple):
         return np.diff(self.corpus.starts)
 
     def standardised(self, scores: Floats | None) -> Floats:
-        """In standard deviations from this set's mean. Empty if there are none."""
+        """In standard deviations from this set's mean. Empty if there are none.
+
+        A long tail, as of votes, is cut: its few rows would outweigh all others.
+        """
         if scores is None or self.scores is None:
             return np.empty(0)
-        return np.asarray((scores - self.scores.mean()) / (self.scores.std() or 1))
+        low, high = np.quantile(np.unique(self.scores), [0.25, 0.75])
+        fences = low - _FENCE * (high - low), high + _FENCE * (high - low)
+        own = self.scores.clip(*fences)
+        return np.asarray((scores.clip(*fences) - own.mean()) / (own.std() or 1))
 
     def shares(self, rows: Ints | slice = slice(None)) -> Floats:
         """Of these rows' weight, what each class is on."""

@@ -5,13 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
+from sklearn.metrics import r2_score
+from sklearn.utils import check_consistent_length
 from sklearn.utils.validation import check_is_fitted
 
 from larm.arrays import Floats
 from larm.files import PathLike
+from larm.labels.strays import are_usual
 from larm.outside.answer_file import IfChanged
 from larm.settings import Evidence
 from larm.training.estimator import Estimator
+from larm.training.scores import as_scores
 from larm.training.train import Given
 
 
@@ -70,3 +74,12 @@ class Regressor(RegressorMixin, Estimator):  # type: ignore[misc]
         """A score for each text, on the scale of the training scores."""
         check_is_fitted(self)
         return self.model_.scores(X)
+
+    def score(self, X: Iterable[str], y: Iterable[float], sample_weight: Any = None) -> float:
+        """R², on the rows that `fit` would take."""
+        given, true = self.predict(X), as_scores(y)
+        check_consistent_length(given, true, sample_weight)
+        rows = np.flatnonzero(~np.isnan(true))
+        rows = rows[are_usual(true[rows], self.model_.classes)]
+        weights = None if sample_weight is None else np.asarray(sample_weight)[rows]
+        return float(r2_score(true[rows], given[rows], sample_weight=weights))

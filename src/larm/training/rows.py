@@ -9,6 +9,7 @@ from larm.engine.calibration import Reference
 from larm.engine.decisions import BestClass, Decision, LabelSet, Score
 from larm.errors import InputError
 from larm.labels import NO_LABEL, LabelSets, check_count
+from larm.labels.strays import are_usual
 from larm.settings import LSTM, Evidence, Watch
 from larm.tasks import Progress
 from larm.text.texts import Texts, as_texts
@@ -73,7 +74,7 @@ class TrainingRows:
 def training_set(
     given_texts: Any, answers: Any, options: Options, sample_weight: Any = None
 ) -> tuple[TrainingSet, Ints]:
-    """The rows that have weight and a label or a score, and where they were among the given."""
+    """The rows that have weight and an answer, and for labels, where they were among the given."""
     texts = as_texts(given_texts)
     given = as_scores(answers) if options.learns_scores else LabelSets.of(answers)
     check_count(len(given), len(texts), "scores" if options.learns_scores else "labels")
@@ -84,7 +85,7 @@ def training_set(
         raise InputError("there is no row with a weight above 0")
     if not isinstance(given, LabelSets):
         rated = np.flatnonzero(~np.isnan(given) & (weights > 0))
-        return scored_set(texts[rated], given[rated], weights[rated]), rated
+        return scored_set(texts[rated], given[rated], weights[rated]), rated[:0]
     if given.missing and len(given.classes) < 2:
         raise InputError(
             f"the label at position {given.sizes.argmin()} is missing, and the rows that have one "
@@ -108,8 +109,9 @@ def labelled_set(
 
 def scored_set(texts: Texts, scores: Floats, weights: Floats) -> TrainingSet:
     """Copies of a text get their mean score, since only one of them is held out."""
-    scale_of(scores)
-    data = TrainingSet.of(texts, bands(scores, scores), normalised(weights))
+    rows = np.flatnonzero(are_usual(scores))
+    scale_of(scores := scores[rows])
+    data = TrainingSet.of(texts[rows], bands(scores, scores), normalised(weights[rows]))
     firsts = scores[data.originals]  # Sums of differences from these leave a single score exact.
     sums, totals = (np.bincount(data.originals, data.weights * own) for own in (scores - firsts, 1))
     return data._replace(scores=firsts + sums[data.originals] / totals[data.originals])

@@ -116,7 +116,9 @@ def _recall_targets(rows: TrainingRows, validation: Validation | None) -> dict[i
     matcher, targets = LabelMatcher(rows.classes.tolist()), {}
     held = validation.data.truth[validation.rows] if validation else rows.data.truth
     for label, share in rows.options.recall.items():
-        targets[at := matcher.require(label, "recall names no class with")] = share
+        if (at := matcher.require(label, "recall names no class with")) in targets:
+            raise InputError(f"recall names the class {label!r} twice: give it one share")
+        targets[at] = share
         check_rows(label, share, int(np.count_nonzero(held == at)))
     return targets
 

@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from larm.arrays import Ints
+from larm.arrays import Floats, Ints
 from larm.errors import InputError, InputTypeError, notice
 from larm.labels import matched, one_column
+from larm.labels.strays import are_usual
 from larm.text.texts import Texts, as_texts
 from larm.training.data import TrainingSet, new_rows
-from larm.training.scores import as_scores, bands
+from larm.training.scores import as_scores, bands, scale_of
 
 
 class Pair(NamedTuple):
@@ -50,7 +51,7 @@ def check_validation(given: Any) -> Pair | None:
 
 def validation_for(data: TrainingSet, trained_on: Texts, given: Pair) -> Validation:
     with errors_about("validation"):
-        own = _labelled(data, given) if data.scores is None else _scored(given)
+        own = _labelled(data, given) if data.scores is None else _scored(data.scores, given)
     if not len(rows := new_rows(own.texts, trained_on)):
         raise InputError("every validation text is also a training text: give others")
     if copies := len(new_rows(own.texts)) - len(rows):
@@ -70,9 +71,10 @@ def _labelled(data: TrainingSet, given: Pair) -> TrainingSet:
     return TrainingSet.of(given.texts[kept], replace(labels, are_lists=are_lists))
 
 
-def _scored(given: Pair) -> TrainingSet:
+def _scored(trained_on: Floats, given: Pair) -> TrainingSet:
     scores = as_scores(given.answers)
     kept = np.flatnonzero(~np.isnan(scores))
+    kept = kept[are_usual(scores[kept], scale_of(trained_on))]
     if len(np.unique(scores := scores[kept])) < 2:
         raise InputError("the texts need different scores, to set the model's scale by")
     return TrainingSet.of(given.texts[kept], bands(scores, scores))._replace(scores=scores)

@@ -8,10 +8,11 @@ from itertools import chain, islice
 
 import numpy as np
 
-from larm.arrays import Floats, Hashes, Ints
+from larm.arrays import Bools, Floats, Hashes, Ints
 from larm.engine.decisions import LabelSet
 from larm.engine.held_out import HeldOut
 from larm.labels import MOST_CLASSES, Cleaning, Label, LabelSets, is_list
+from larm.labels.strays import announce_strays, limits_of
 from larm.model.sketch import Sketch
 from larm.settings import Evidence
 from larm.tables.reading import Labelled, joined
@@ -80,7 +81,7 @@ class RowsOnDisk(TrainingRows):
             progress("Reading", read, 0)
         sampled, digests = self._buckets.finish()
         if options.learns_scores:
-            classes, self._sampled_scores = scale_of(ends), np.array([own for _, own in sampled])
+            classes = self._settle_scale(np.array([own for _, own in sampled]), ends)
             counts, count = np.array([read]), read
         else:
             classes, counts = self._settle(uses, empty)
@@ -151,12 +152,23 @@ class RowsOnDisk(TrainingRows):
         self.classes = classes
         return classes, counts
 
+    def _settle_scale(self, sampled: Floats, ends: Floats) -> Floats:
+        """The sample tells which scores are strays."""
+        self._limits = limits_of(sampled)
+        announce_strays(sampled[~self._are_usual(sampled)], "sampled rows, and all like them,")
+        self._sampled_scores = sampled[self._are_usual(sampled)]
+        return scale_of(np.r_[self._sampled_scores, ends[self._are_usual(ends)]])
+
+    def _are_usual(self, scores: Floats) -> Bools:
+        return np.asarray(scores.clip(*self._limits) == scores)
+
     def _training_set(self, rows: list[Row]) -> tuple[TrainingSet, Ints]:
         """Of those rows that have a label, and which they are."""
         texts, answers = as_texts([text for text, _ in rows]), [answer for _, answer in rows]
         if self.options.learns_scores:
-            data = TrainingSet.of(texts, bands(scores := np.array(answers), self._sampled_scores))
-            return data._replace(scores=scores), np.arange(len(rows))
+            kept = np.flatnonzero(self._are_usual(scores := np.array(answers)))
+            data = TrainingSet.of(texts[kept], bands(scores[kept], self._sampled_scores))
+            return data._replace(scores=scores[kept]), kept
         if self._are_lists:  # The first rows may have come before any list.
             answers = [own if is_list(own) else (own,) for own in answers]
         given = LabelSets.of(answers)
