@@ -289,3 +289,12 @@ def test_a_packed_copy_beside_its_shard_is_named(run, raw):
 def test_a_report_without_a_folder_is_refused_before_any_work(run, raw, out):
     assert_refused(run(raw, "--report", out / "new" / "r.html", code=2), "does not exist")
     assert not out.exists()
+
+
+def test_other_commands_leave_out_an_output_beside_its_input(run, cli, news, tmp_path):
+    write(tmp_path / "data" / "raw" / "a.jsonl", [{"text": SPORTS}] * 3)
+    write(tmp_path / "elsewhere" / "a.jsonl", [{"text": SPORTS}] * 2)
+    run(tmp_path / "data" / "raw", to=tmp_path / "data" / "copy")
+    run(tmp_path / "elsewhere", to=tmp_path / "data" / "new")
+    done = cli("predict", news / "news.larm", tmp_path / "data")
+    assert (done.stdout.count("\n"), "copy/a.jsonl" in done.stderr) == (5, True)

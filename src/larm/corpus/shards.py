@@ -5,18 +5,24 @@ import re
 import zlib
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from larm.errors import InputError
-from larm.files import FileInfo, absolute, entries, entry, is_url, read_stored, real
-from larm.tables.folder import JOURNAL, PART_NAME, find_files, sort_files, warn_of_left_out
+from larm.files import FileInfo, absolute, entry, is_url, real
+from larm.tables.folder import (
+    EARLIER,
+    JOURNAL,
+    PART_NAME,
+    find_files,
+    sort_files,
+    sources_of,
+    warn_of_left_out,
+)
 
 # A web archive is no shard, but is opened so that the error can say what it is.
 _SHARD_NAME = re.compile(r"(?i).*\.(jsonl?|ndjson|parquet|warc|wet)(\.(gz|zstd?|bz2|xz))?")
 _QUERY = re.compile(r"^(https?://[^?]*)\?.*")
-_EARLIER = "are the output of an earlier run"
 _END = 1 << 16
 
 
@@ -59,9 +65,9 @@ def find_shards(inputs: Sequence[str], outputs: Sequence[str]) -> list[Shard]:
     paths = {absolute(file.path) for _, own in found for file in own}
     # A shell's `raw/*` names the earlier output in it too.
     roots = {root for root, _ in found}
-    made = {root for root in roots if len(roots) > 1 and not paths.isdisjoint(_sources(root))}
+    made = {root for root in roots if len(roots) > 1 and not paths.isdisjoint(sources_of(root))}
     again = [own for own in found if own[0] in made]
-    warn_of_left_out([file for _, own in again for file in own], _EARLIER)
+    warn_of_left_out([file for _, own in again for file in own], EARLIER)
     found = [own for own in found if own not in again] or found
     root = os.path.commonprefix([f"{folder}/".split("/") for folder, _ in found])  # noqa: RUF071
     if len(root) < (3 if any(is_url(folder) for folder, _ in found) else 1):
@@ -106,14 +112,8 @@ def _expand(given: str, outputs: Sequence[str]) -> tuple[str, list[FileInfo]]:
     folders = {parent for file in shards for parent in _parents(found.name_of(file))}
     earlier = tuple(f"{folder}/" for folder in folders if entry(f"{root}/{folder}/{JOURNAL}"))
     if fresh := [file for file in shards if not found.name_of(file).startswith(earlier)]:
-        warn_of_left_out(sorted({*shards} - {*fresh}), _EARLIER)
+        warn_of_left_out(sorted({*shards} - {*fresh}), EARLIER)
     return root, fresh or shards
-
-
-def _sources(folder: str) -> set[str]:
-    """Some of the shards from which larm filter made this folder, if it did."""
-    receipts = (own for own in entries(f"{folder}/{JOURNAL}") if ".output." in own.name)
-    return {(read_stored(own.path) or {}).get("source", "") for own in islice(receipts, 20)}
 
 
 def _parents(name: str) -> list[str]:

@@ -222,8 +222,11 @@ def read_blocks(chunks: Iterator[bytes]) -> Iterator[Lines]:
 
 
 def _without_leftovers(number: int, content: bytes) -> Iterator[Lines]:
-    if 0xEF in content and codecs.BOM_UTF8 in content:  # Files that were joined keep their marks.
-        content = content.removeprefix(codecs.BOM_UTF8).replace(b"\n" + codecs.BOM_UTF8, b"\n")
+    # Files that were joined keep their marks. Searching the bytes for those would be slow.
+    codes, mark = np.frombuffer(content, np.uint8), codecs.BOM_UTF8
+    if mark[0] in content and mark[0] in codes[np.flatnonzero(codes[:-1] == ord("\n")) + 1]:
+        content = content.replace(b"\n" + mark, b"\n")
+    content = content.removeprefix(mark)
     if content[-3:].rstrip(b"\r\n")[-1:] in (b"\x1a", b"\0"):
         rest = content.rstrip(b"\r\n").rstrip(LEFTOVERS)
         content = rest if rest[-1:] in b"\r\n" else content

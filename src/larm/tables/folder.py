@@ -5,16 +5,17 @@ import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from fnmatch import fnmatchcase
-from itertools import takewhile
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from larm.errors import InputError, warn
-from larm.files import FileInfo, entries, entry, is_url
+from larm.files import FileInfo, entries, entry, is_url, read_stored
 from larm.tables.columns import TEXT_NAMES, stray_texts
 from larm.tables.decoding import read_text
 from larm.tables.table import Source, format_suffix, simplified
 
 JOURNAL = ".larm-filter"  # marks a folder that larm filter wrote
+EARLIER = "are the output of an earlier run"
 PART_NAME = re.compile(r"part-(\w-)?\d{5}")  # how the names of Spark's shards start
 _SYSTEM = {"Thumbs.db", "desktop.ini", "__MACOSX", ".DS_Store", ".git", ".cache", JOURNAL}
 _NO_DATA = re.compile(
@@ -100,6 +101,12 @@ def sort_files(
     if len(statistics) in (0, len(shards)):
         return shards, others
     return [file for file in shards if file not in statistics], sorted([*others, *statistics])
+
+
+def sources_of(folder: str) -> set[str]:
+    """Some of the shards from which larm filter made this folder, if it did."""
+    receipts = (own for own in entries(f"{folder}/{JOURNAL}") if ".output." in own.name)
+    return {(read_stored(own.path) or {}).get("source", "") for own in islice(receipts, 20)}
 
 
 def warn_of_left_out(files: Sequence[FileInfo], why: str = "seem to be no shards") -> None:

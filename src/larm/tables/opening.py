@@ -11,10 +11,19 @@ from typing import Any
 from urllib.parse import unquote
 
 from larm.errors import InputError, notice
-from larm.files import FileInfo, entry
+from larm.files import FileInfo, absolute, entry
 from larm.tables.batches import Batch, Columnar, Records, in_batches
 from larm.tables.decoding import as_utf8, not_in, open_source, read_blocks, read_chunks, read_text
-from larm.tables.folder import PART_NAME, Found, find_files, sort_files, warn_of_left_out
+from larm.tables.folder import (
+    EARLIER,
+    JOURNAL,
+    PART_NAME,
+    Found,
+    find_files,
+    sort_files,
+    sources_of,
+    warn_of_left_out,
+)
 from larm.tables.json_records import read_json
 from larm.tables.lines import is_fasttext, read_fasttext, read_lines
 from larm.tables.table import Source, Table, format_suffix
@@ -135,6 +144,12 @@ def _read_folder(found: Found, source: Source, stack: ExitStack) -> Table:
     if not shards or sum(file.name[0] not in "._" for file in others) > len(shards):
         return _read_texts(found, source)
     warn_of_left_out(others)
+    paths = {absolute(shard.path) for shard in shards}
+    filtered = (file.path.removesuffix(JOURNAL) for file in found.files if file.name == JOURNAL)
+    made = tuple(folder for folder in filtered if paths & sources_of(folder.rstrip("/")))
+    if fresh := [shard for shard in shards if not shard.path.startswith(made)]:
+        warn_of_left_out(sorted({*shards} - {*fresh}), EARLIER)
+        shards = fresh
     notice(f"{source.path} is read as one table, from {len(shards):,} files")
     names = [*map(found.name_of, shards)]
     splits = sorted({split for name in names for split in _SPLIT.findall(name.lower())})
