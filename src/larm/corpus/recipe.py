@@ -11,11 +11,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import webencodings
+
 from larm.engine.thresholds import check_tolerance
 from larm.errors import InputError
-from larm.files import absolute, is_url
-from larm.tables.decoding import read_text
-from larm.tables.table import Source
+from larm.files import absolute, is_url, open_file
 
 REJECTED_BY = "rejected_by"
 _NUMBER, _NAME = ((int, float), "a number"), ((str,), "a string")
@@ -66,8 +66,9 @@ class Step:
         except (InputError, OSError) as error:
             if not self.place:
                 raise
+            cause = f"{error.filename}: {error.strerror}" if isinstance(error, OSError) else error
             flags = "|".join(f"--{name.replace('_', '-')}" for name in _KEYS)
-            message = re.sub(flags, lambda flag: flag[0][2:].replace("-", "_"), str(error))
+            message = re.sub(flags, lambda flag: flag[0][2:].replace("-", "_"), str(cause))
             raise InputError(f"{self.place}{key and ', '}{key}: {message}") from None
 
     def _check(self) -> None:
@@ -98,10 +99,12 @@ class Step:
 
 def read_recipe(path: str, text: Sequence[str]) -> list[Step]:
     """`text` is for the steps that name none."""
+    with open_file(path) as file:
+        content = file.read()
     try:
-        recipe = tomllib.loads(read_text(Source(path)))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path} is not valid TOML: {error}") from None
+        recipe = tomllib.loads(webencodings.decode(content, "utf-8", "strict")[0])
+    except ValueError as error:
+        raise InputError(f"{path} is not valid TOML in UTF-8: {error}") from None
     tables = recipe.pop("step", None)
     if recipe or not (type(tables) is list and tables and all(type(t) is dict for t in tables)):
         stray = f", and no {min(recipe)!r}" if recipe else ""
@@ -118,11 +121,13 @@ def _step(table: dict[str, Any], path: str, number: int) -> Step:
         if (key := given.replace("-", "_")) not in _KEYS:
             nearest = difflib.get_close_matches(key, _KEYS, 1) or [*_KEYS]
             raise InputError(f"{place}: there is no key {given!r}; try {', '.join(nearest)}")
+        if key != given and key in table:
+            raise InputError(f"{place}: {key} is given twice")
         (types, wanted), is_several = _KEYS[key], key in ("keep", "text")
         items = value if is_several and isinstance(value, list | tuple) else [value]
         if not all(type(item) in types for item in items) or (key == "keep" and not items):
             raise InputError(f"{place}: {key} takes {wanted}, not {value!r:.60}")
-        values[key] = items if is_several else float(value) if float in types else value
+        values[key] = items if is_several else float(str(value)) if float in types else value
     if not (model := values.pop("model", None)):
         raise InputError(f"{place}: model is missing")
     if not (is_url(model) or Path(model := str(Path(model).expanduser())).is_absolute()):
