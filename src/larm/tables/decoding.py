@@ -190,9 +190,11 @@ class Lines(NamedTuple):
         if not self.content:
             advice = "Check its line ends and --format"
             raise InputError(f"{source.name}, line {self.first:,}: {too_long(advice)}")
-        if not self.content.isascii():
-            next(decode([self.content], Source(source.path), self.first), None)
-        return self.content
+        if self.content.isascii():
+            return self.content
+        content = self.content.removeprefix(mark := codecs.BOM_UTF8)  # Joined files keep theirs.
+        has_mark = "\ufeff" in "".join(decode([content], Source(source.path), self.first))
+        return content.replace(b"\n" + mark, b"\n") if has_mark else content
 
 
 def read_blocks(chunks: Iterator[bytes]) -> Iterator[Lines]:
@@ -222,11 +224,6 @@ def read_blocks(chunks: Iterator[bytes]) -> Iterator[Lines]:
 
 
 def _without_leftovers(number: int, content: bytes) -> Iterator[Lines]:
-    # Files that were joined keep their marks. Searching the bytes for those would be slow.
-    codes, mark = np.frombuffer(content, np.uint8), codecs.BOM_UTF8
-    if mark[0] in content and mark[0] in codes[np.flatnonzero(codes[:-1] == ord("\n")) + 1]:
-        content = content.replace(b"\n" + mark, b"\n")
-    content = content.removeprefix(mark)
     if content[-3:].rstrip(b"\r\n")[-1:] in (b"\x1a", b"\0"):
         rest = content.rstrip(b"\r\n").rstrip(LEFTOVERS)
         content = rest if rest[-1:] in b"\r\n" else content

@@ -1,5 +1,6 @@
 """JSON Lines, arrays, and the shapes in which APIs and pandas put a table into one object."""
 
+import codecs
 import io
 import json
 import re
@@ -122,7 +123,8 @@ def _has_a_record_a_line(head: bytes) -> bool:
 
 
 def _lines_of(block: Lines, source: Source) -> JsonLines:
-    lines = io.BytesIO(block.content).readlines() or [b""]
+    # Files that were joined keep their byte-order marks.
+    lines = [line.removeprefix(codecs.BOM_UTF8) for line in io.BytesIO(block.content)] or [b""]
     batch = JsonLines(source.name, "line", range(block.first, block.first + len(lines)), lines)
     if any(map(bytes.isspace, lines)):
         return batch.take([row for row, line in enumerate(lines) if not line.isspace()])
