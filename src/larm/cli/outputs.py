@@ -33,7 +33,7 @@ def check_output(given: PathLike | None, *inputs: PathLike | None) -> None:
         if real(given).startswith(f"{real(path)}/"):
             raise InputError(f"{given} is inside the input {path}: write to another folder")
     near = [path for path in paths if is_url(absolute(path)) == is_url(absolute(given))]
-    if own and _identity(own.path) in filter(None, map(_identity, _files_of(near))):
+    if own and (target := _identity(own.path)) and target in map(_identity, _files_of(near)):
         raise InputError(f"{given} is also an input: write to another file")
 
 

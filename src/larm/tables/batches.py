@@ -68,9 +68,6 @@ class Batch(ABC):
                 problems[row] = f"{self.where(row)}: {error}."
         return texts, problems
 
-    def _numbers_of(self, rows: Sequence[int]) -> list[int]:
-        return [self.numbers[row] for row in rows]
-
 
 @dataclass
 class Records(Batch):
@@ -83,7 +80,7 @@ class Records(Batch):
         return self.values
 
     def take(self, rows: Sequence[int]) -> Self:
-        return replace(self, numbers=self._numbers_of(rows), values=[self.values[r] for r in rows])
+        return replace(self, numbers=picked(self.numbers, rows), values=picked(self.values, rows))
 
     def size(self) -> int:
         return size_of(self.values)
@@ -109,7 +106,7 @@ class Columnar(Batch):
         runs = zip(places[firsts].tolist(), np.diff(firsts, append=len(rows)).tolist(), strict=True)
         parts = [self.arrow.slice(*run) for run in runs] or [self.arrow.slice(0, 0)]
         arrow = parts[0] if len(parts) == 1 else pyarrow.concat_batches(parts)
-        return replace(self, numbers=self._numbers_of(rows), arrow=arrow)
+        return replace(self, numbers=picked(self.numbers, rows), arrow=arrow)
 
     def size(self) -> int:
         return int(self.arrow.get_total_buffer_size())
@@ -140,6 +137,10 @@ def in_batches(file: str, unit: str, rows: Iterator[tuple[int, Record]]) -> Iter
             numbers, records, size = [], [], 0
     if records:
         yield Records(file, unit, numbers, records)
+
+
+def picked(values: Sequence[Any], rows: Sequence[int]) -> list[Any]:
+    return [values[row] for row in rows]
 
 
 def size_of(value: Any) -> int:

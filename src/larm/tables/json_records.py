@@ -13,7 +13,7 @@ from typing import Any, Self
 import orjson
 
 from larm.errors import InputError, notice
-from larm.tables.batches import Batch, Problems, Record, in_batches, lookup
+from larm.tables.batches import Batch, Problems, Record, in_batches, lookup, picked
 from larm.tables.columns import names_a_column
 from larm.tables.decoding import Lines, decode, not_in, read_blocks
 from larm.tables.table import MOST_CELL_CHARACTERS, Source, Table, too_long, unique_names
@@ -57,9 +57,9 @@ class JsonLines(Batch):
         return records
 
     def take(self, rows: Sequence[int]) -> Self:
-        part = replace(self, numbers=self._numbers_of(rows), lines=[self.lines[r] for r in rows])
+        part = replace(self, numbers=picked(self.numbers, rows), lines=picked(self.lines, rows))
         if "records" in vars(self) and self._problems.keys().isdisjoint(rows):
-            part.records = [self.records[row] for row in rows]
+            part.records = picked(self.records, rows)
             part.loose = {at for at, row in enumerate(rows) if row in self.loose}
         return part
 

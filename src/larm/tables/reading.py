@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from larm.errors import InputError, notice
 from larm.files import absolute
 from larm.labels import Columns, Label, is_list, of_one_type
-from larm.tables.batches import Batch, as_list
+from larm.tables.batches import Batch, as_list, picked
 from larm.tables.cells import LabelReader, ScoreReader
 from larm.tables.columns import Chooser, announce_columns, misplaced_texts
 from larm.tables.opening import open_table
@@ -88,7 +88,7 @@ def _with_texts(
     for problem in problems.values():
         source.bad_row(problem)
     rows = [row for row in range(len(batch)) if row not in problems]
-    return batch.take(rows), [texts[row] for row in rows]
+    return batch.take(rows), picked(texts, rows)
 
 
 def read_labelled(data: Source | Table, *arguments: Any, **options: Any) -> Labelled:
@@ -151,11 +151,11 @@ def stream_labelled(
             batch, texts = _with_texts(batch, paths, table.source, not told.text)
             texts, labels = as_list(texts), [folder] * len(batch) if folder else reader.read(batch)
             rows = sieve.rows_that_count(batch, texts, labels)
-            further = {flag: _picked(batch.cells(name), rows) for flag, name in wanted.items()}
+            further = {flag: picked(batch.cells(name), rows) for flag, name in wanted.items()}
             if numbered:
-                further |= {"file": [batch.file] * len(rows), "line": _picked(batch.numbers, rows)}
+                further |= {"file": [batch.file] * len(rows), "line": picked(batch.numbers, rows)}
             if rows:
-                yield Labelled(_picked(texts, rows), _picked(labels, rows), columns, further)
+                yield Labelled(picked(texts, rows), picked(labels, rows), columns, further)
         if not sieve.labelled:
             raise InputError(f"{table.name}: no row that counts has a value in {columns.label!r}")
         if sieve.empty == sieve.labelled or (sieve.empty > sieve.labelled / 2 and not told.text):
@@ -229,7 +229,3 @@ class _Sieve:
         for row in sorted(why):
             self.oddities.note(f"rows {why[row]} were skipped", batch.where(row))
         return [row for row in range(len(batch)) if row not in why]
-
-
-def _picked(values: Sequence[Any], rows: list[int]) -> list[Any]:
-    return [values[row] for row in rows]
