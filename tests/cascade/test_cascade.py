@@ -159,6 +159,26 @@ def test_the_command_survives_a_kill_and_pays_for_nothing_twice(cli, tmp_path, m
     assert_refused(cli(*command, "--state", tmp_path), "no cascade's folder")
 
 
+@pytest.mark.parametrize(("answered", "failure"), [(0, "1 // 0"), (20, "None"), (20, "'Error: x'")])
+def test_the_command_fails_if_the_teacher_is_down_at_the_end(cli, tmp_path, answered, failure):
+    answer = f"'ham' if int(text.split()[1]) < {answered} else {failure}"
+    (teacher := tmp_path / "down.py").write_text(f"def ask(all): return [{answer} for text in all]")
+    data = write_csv(tmp_path / "a.csv", text=[f"text {at}" for at in range(answered + 8)])
+    command = (
+        "cascade",
+        data,
+        "--teacher",
+        f"{teacher}:ask",
+        "--classes",
+        "spam",
+        "--classes",
+        "ham",
+    )
+    for _ in range(1 if answered else 2):  # Failing on all texts again is no success either.
+        done = cli(*command, "--state", tmp_path / "state", "-o", tmp_path / "out.csv")
+        assert_refused(done, "the teacher is asked no more")
+
+
 def test_a_folder_belongs_to_its_teacher_its_classes_and_its_format(tmp_path):
     texts, liar = messages(30, 5), Teacher(lambda text: "spam")
     larm.Cascade(Teacher(), CLASSES, tmp_path).classify(texts)

@@ -173,3 +173,8 @@ class Cascade:
 def show_progress(cascade: Cascade, progress: Progress) -> None:
     """For the command. It is told how far each batch has come."""
     cascade._progress = progress
+
+
+def check_end(cascade: Cascade) -> None:
+    """For the command, which knows that no more texts will come."""
+    cascade._asker.check_end()

@@ -53,7 +53,7 @@ def cascade(
     """Classify texts as a teacher would, such as an LLM, and ask it only as often as needed."""
     import pyarrow
 
-    from larm.cascade.cascade import Cascade, show_progress
+    from larm.cascade.cascade import Cascade, check_end, show_progress
     from larm.tables.batches import as_list
     from larm.tables.reading import stream_texts
     from larm.tables.writing import open_output, output_format
@@ -81,6 +81,7 @@ def cascade(
                 before, done = done, done + len(batch)
                 if progress is silent and before // _ROWS_A_LINE < done // _ROWS_A_LINE:
                     tell(f"{done:,} texts classified, with {runner.info()['calls']:,} calls so far")
+            check_end(runner)
     with nullcontext() if output else results_only():
         print_json(runner.info()) if as_json else print_table(_summary(runner.info(), state))
 

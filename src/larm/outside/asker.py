@@ -11,7 +11,7 @@ from larm.outside.answer_file import AnswerFile, Entry, IfChanged, digest
 from larm.outside.answers import Answer, Parser, read_number
 from larm.outside.caller import Caller, Failure, OutageError
 from larm.outside.fingerprint import Fingerprint
-from larm.outside.prose import is_plain
+from larm.outside.prose import ERROR, is_plain
 
 _CONTRACT = "the teacher must take a list of texts, and give a list with an answer for each"
 _MOST_FAILURES_IN_A_ROW, _MOST_FAILURES_AT_FIRST, _MOST_FAILURES_AT_LAST = 50, 12, 5  # texts
@@ -46,7 +46,7 @@ class Asker:
         self._unwritten: list[Entry] = []
         self._rounds = self._retries = self._failures_in_a_row = 0
         self._has_answered = any(map(self._is_usable, self.file.answers.values()))
-        self._thrown: list[str] = []  # the texts that it has thrown on since it last answered
+        self._thrown: list[str] = []  # the texts that it has broken down on since it last answered
         self._first: list[Any] = []
 
     def ask(self, texts: Sequence[str], on_answers: Callable[[], None] = lambda: None) -> None:
@@ -69,6 +69,9 @@ class Asker:
         if len(self._thrown) >= _MOST_FAILURES_AT_LAST:
             error = self.file.answers[digest(self._thrown[-1])].error
             raise self._outage(f"it failed on the last {len(self._thrown)} texts ({error})")
+        if not self._has_answered and (last := [*self.file.answers.values()][-1:]):
+            said = last[0].error or f"it answered {last[0].labels[0]!r:.120}"
+            raise self._outage(f"it failed on every text ({said})")
 
     def flush(self) -> None:
         if self._unwritten:
@@ -96,11 +99,11 @@ class Asker:
 
         def receive(rows: list[int], outputs: list[Any]) -> None:
             for row, output in zip(rows, outputs, strict=True):
-                if self._note(digest(texts[row]), output):
+                if is_usable := self._note(digest(texts[row]), output):
                     self._has_answered, self._failures_in_a_row = True, 0
                 elif not have_failed:
                     self._failures_in_a_row += 1
-                if not isinstance(output, Failure):
+                if is_usable or not _is_breakdown(output):
                     unlucky.extend(self._thrown if len(self._thrown) > 1 else [])
                     self._thrown = []
                 elif not have_failed:
@@ -157,6 +160,13 @@ class Asker:
             if self._parser and self._parser.finder.classes and not isinstance(last, Failure):
                 what += f", and the classes are {self._parser.finder.classes!r:.200}"
             raise OutageError(f"it failed on {self._failures_in_a_row} texts in a row ({what})")
+
+
+def _is_breakdown(output: Any) -> bool:
+    """A teacher that catches its client's exceptions gives None, or their text."""
+    if isinstance(output, str):
+        return bool(ERROR.match(output))
+    return output is None or isinstance(output, Failure)
 
 
 def check_options(concurrency: Any, if_changed: Any) -> None:
