@@ -127,6 +127,10 @@ def test_the_inner_model_and_module_work_as_fasttexts_do(pair, folder, monkeypat
     for text in "cat w1", "cat w1\n", "cat\nw2 w2", "":
         expected, found = (own.f.predict(text, 1, 0.0, "strict") for own in (theirs, ours))
         assert [share for share, _ in found] == pytest.approx([s for s, _ in expected], abs=0.008)
+    lines = ["cat w1\n", "w2\n"]
+    expected, found = (own.f.multilinePredict(lines, 1, 0.0, "strict") for own in (theirs, ours))
+    assert np.array(found[1]) == pytest.approx(np.array(expected[1]), abs=0.008)
+    assert found[0] == ours.predict(lines)[0]
     monkeypatch.setattr(larm.fasttext.FastText, "eprint", lambda *_: None)
     assert larm.fasttext.FastText.load_model(folder / "words").labels
 

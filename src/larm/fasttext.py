@@ -201,6 +201,13 @@ class _Inner:
         labels, probabilities = self._outer._predict_one(request, line, k, threshold)
         return [*zip(probabilities.tolist(), labels, strict=True)]
 
+    def multilinePredict(  # noqa: N802
+        self, lines: list[str], k: int, threshold: float, on_unicode_error: str
+    ) -> tuple[list[list[str]], list[Floats]]:
+        found = [self.predict(line, k, threshold, on_unicode_error) for line in lines]
+        shares = [np.array([share for share, _ in own], self._outer._type) for own in found]
+        return [[label for _, label in own] for own in found], shares
+
     def __getattr__(self, name: str) -> NoReturn:
         _refuse(name)
 
