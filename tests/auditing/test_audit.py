@@ -288,6 +288,18 @@ def test_errors_that_gather_near_a_gap_are_suspect(error_rate, rows, finding):
     assert found["finding"] == finding
 
 
+@pytest.mark.parametrize("reply", [None, "Error code: 429", "I cannot help with that."])
+def test_a_refusal_is_a_failure_and_no_sign_of_reliance(model, test, reply):
+    def flaky(texts):
+        labels = model.classify(texts, tolerance=0).labels
+        return [reply if rng.random() < 0.3 else label for label in labels]
+
+    rng = np.random.default_rng(0)
+    found = about(flaky, test)
+    assert (found["finding"], found["other_labels"]) == ("none", {})
+    assert found["errors"] == pytest.approx(0.3 * found["calls"], rel=0.1)
+
+
 @pytest.mark.parametrize("task", ["text-classification", "zero-shot-classification"])
 def test_a_pipeline_answers_long_texts_and_the_truncation_is_told(task, tmp_path):
     from transformers import pipeline

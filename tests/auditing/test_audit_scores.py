@@ -53,6 +53,7 @@ def about(texts, model, scores=None, **options):
         (word_count, "relies"),
         (lambda texts: -word_count(texts), "relies"),
         (is_long, "relies"),
+        (lambda texts: 1 - 1e-7 / word_count(texts), "relies"),  # as a sure classifier's
         (lambda texts: sound(texts) + 0.15 * np.log2(word_count(texts)), "relies"),
         (lambda texts: sound(texts) + 0.05 * np.log2(word_count(texts)), "suspected"),
         (sound, "none"),

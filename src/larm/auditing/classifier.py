@@ -14,6 +14,7 @@ from larm.errors import InputError
 from larm.labels import Label
 from larm.model.request import Request
 from larm.outside.answers import LIKELY, Parser
+from larm.outside.prose import is_plain
 
 UNANSWERED, OTHER_LABEL = -1, -2
 _CONTRACT = (
@@ -75,11 +76,13 @@ class AuditedClassifier:
         options = {"k": -1, "threshold": LIKELY} if self._are_sets else {}
         return as_function(self.model.given, **options)
 
-    def _read(self, output: Any) -> frozenset[int]:
+    def _read(self, output: Any) -> frozenset[int] | None:
+        """A refusal or an error is no wrong answer, which the probes would put down to length."""
         parser = self._parser
         labels = parser.label_set(output) if self._are_sets else parser.answer(output).labels[:1]
-        labels = labels or ([] if self._are_sets else [repr(output)])
         positions = [*map(parser.finder.matcher.position, labels)]
-        unknown = (label for label, at in zip(labels, positions, strict=True) if at is None)
+        unknown = [label for label, at in zip(labels, positions, strict=True) if at is None]
+        if not (labels or self._are_sets) or not all(map(is_plain, unknown)):
+            return None
         self.other_labels.update(str(label)[:60] for label in unknown)
         return frozenset(OTHER_LABEL if at is None else at for at in positions)

@@ -124,11 +124,10 @@ class ScoreProber:
         def ranked(changed: list[str]) -> Floats:
             return rank(self._score(changed))
 
-        # Scores that differ only by rounding tie.
-        ordered, blur = (
-            np.sort(scores),
-            1e-6 * np.median(np.abs(scores[np.isfinite(scores)])) + 1e-300,
-        )
+        # Scores that differ only by rounding tie. Probabilities near 1 differ by little more.
+        ordered, finite = np.sort(scores), np.abs(scores[np.isfinite(scores)]).clip(max=1e30)
+        is_single = np.array_equal(finite, finite.astype(np.float32))
+        blur = (1e-6 if is_single else 1e-13) * np.median(finite) + 1e-300
         rows = np.flatnonzero(words > 1)[: int(_PER_PROBE * self._cap)]
         before, own = rank(scores[rows]), [(texts[row], int(words[row])) for row in rows]
         # Each text is joined to the next by score, so that the two are of one quality.
