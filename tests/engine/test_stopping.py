@@ -9,6 +9,7 @@ from scipy.stats import binom
 
 import larm
 from larm.arrays import frozen
+from larm.engine.boundary import fit_shifts
 from larm.engine.long_texts import LengthGuard
 from larm.engine.loop import Trace
 from larm.engine.probabilities import fit_temperature
@@ -178,3 +179,12 @@ def test_a_rare_class_is_found_on_held_out_rows():
     held_out = model.info()["held_out"]
     assert held_out["commonest_share"] == pytest.approx(0.97, abs=0.01)
     assert [own["label"] for own in held_out["weakest"]] == [0]
+
+
+def test_a_very_rare_class_is_answered_where_that_is_all_but_free():
+    labels = np.repeat([0, 1, 2], [50_000, 50_000, 100])
+    scores = np.random.default_rng(0).normal(2.0 * np.eye(3)[labels] + [1, 0, -3])
+    shifts = fit_shifts(scores, labels, np.ones(len(labels)), np.bincount(labels) / len(labels))
+    answers = (scores + shifts).argmax(axis=1)
+    assert np.mean(answers[labels == 2] == 2) > 0.2
+    assert np.mean(answers == labels) > 0.919

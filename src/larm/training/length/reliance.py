@@ -18,7 +18,7 @@ from larm.training.length.cropping import cropped
 _LEAST_TEXTS, _MOST_SCORES = 10, 10_000_000
 _MOST_ROWS, _MOST_WORDS, _FOLDS = 10_000, 3_000_000, 3  # of the trial
 _UNTYPICAL = 0.1  # the share of each class whose length is most like the other classes'
-_GAIN, _HARM, _ERRORS_MENDED = 0.03, 0.05, 0.3
+_GAIN, _GAIN_OF_HITS, _HARM, _ERRORS_MENDED = 0.03, 0.05, 0.05, 0.3
 _ALIKE = 0.4  # Two classes' mean log lengths differ by less.
 
 
@@ -60,10 +60,11 @@ class Trial:
         on_crops, on_heads, on_whole = (
             self._answers(texts) != whole.labels for texts in (crops.texts, heads, whole.texts)
         )
+        gain = min(_GAIN, _GAIN_OF_HITS * (1 - on_heads[0].mean()))  # A weak model has few to lose.
         return (
             # These flatter the reader of crops, so the bar is high.
             _most_mended(on_crops) >= _ERRORS_MENDED * on_crops[0].mean()
-            or _most_mended(on_heads) >= _GAIN
+            or _most_mended(on_heads) >= gain
             or _most_mended(on_whole[:, _are_untypical(whole)]) >= _GAIN
         )
 
