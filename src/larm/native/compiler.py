@@ -5,14 +5,13 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from importlib.resources import files
 from importlib.resources.abc import Traversable
-from types import SimpleNamespace
 from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.core import codegen, compiler
 
 from larm.native.cache import DiskCache
+from larm.native.pipeline import HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,7 +19,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 signed: Callable[[Any], int] = np.int64  # type: ignore[assignment]
 
 # Without Numba's runtime, compiled code cannot allocate, and pays for no reference counts.
-_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
 _unchecked: dict[Any, Any] = {}
 
 
@@ -40,8 +39,10 @@ def helper(function: Function) -> Function:
     A branch on whether an argument is None is settled before compiling. So what a model does not
     need is None, and costs no time to compile.
     """
-    options = {"no_cpython_wrapper": True, "no_cfunc_wrapper": True, "forceinline": True}
-    return cast(Function, numba.njit(function, pipeline_class=_ForLinking, **options, **_OPTIONS))
+    options = {"no_cpython_wrapper": True, "forceinline": True}
+    return cast(
+        Function, numba.njit(function, pipeline_class=HelperCompiler, **options, **_OPTIONS)
+    )
 
 
 def template(function: Function) -> Function:
@@ -60,25 +61,8 @@ def unchecked(function: Function, *example: Any) -> Function:
     return cast(Function, _unchecked[key])
 
 
-class _ForLinking(compiler.Compiler):  # type: ignore[misc]
-    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
-        super().__init__(typing, target, _Unemitted(target.codegen(), "helper"), *rest)
-
-
-class _Unemitted(codegen.JITCodeLibrary):  # type: ignore[misc]
-    """Numba would optimise and emit each helper with all that it calls, again at every level."""
-
-    codegen = SimpleNamespace(set_env=lambda *_: None)
-
-    def _optimize_final_module(self) -> None:
-        pass
-
-    def _finalize_final_module(self) -> None:
-        self._finalized = True
-
-
 def _entry_point(function: Function, nogil: bool) -> Function:
-    compiled = numba.njit(function, nogil=nogil, no_cfunc_wrapper=True, **_OPTIONS)
+    compiled = numba.njit(function, nogil=nogil, pipeline_class=KernelCompiler, **_OPTIONS)
     compiled._cache = DiskCache(function, _sources_checksum())
     return cast(Function, compiled)
 

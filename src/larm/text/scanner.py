@@ -56,12 +56,15 @@ def next_words(
     """Put up to `wanted` words' hashes into `scanner.words`."""
     kept, table, words = scanner.open_words[lane], scanner.characters, scanner.words
     before = OpenWord(kept.exists, kept.is_run, kept.hash)
-    count, last, at, word = scan(table, text, start, before, words, wanted)
-    kept.exists, kept.is_run, kept.hash = word
-    if count == wanted:
-        return Scanned(count, last, at, True, False)
-    if is_final:
-        return Scanned(count + finish(word, words[count:]), at, at, False, True)
-    # A piece ran out. Scanning again finds the last word's end at no cost to batches.
-    last = scan(table, text, start, before, words, count)[1] if count else -1
-    return Scanned(count, last, at, False, False)
+    piece_end = -1
+    while True:  # A second call of `scan` would be compiled a second time.
+        count, last, at, word = scan(table, text, start, before, words, wanted)
+        if piece_end >= 0:
+            return Scanned(count, last if count else -1, piece_end, False, False)
+        kept.exists, kept.is_run, kept.hash = word
+        if count == wanted:
+            return Scanned(count, last, at, True, False)
+        if is_final:
+            return Scanned(count + finish(word, words[count:]), at, at, False, True)
+        # A piece ran out. Scanning again finds the last word's end at no cost to batches.
+        wanted, piece_end = count, at

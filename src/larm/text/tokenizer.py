@@ -78,7 +78,7 @@ def _scan_ascii(
         if not can_load(address, width, left):
             break
         letters, visible, plain, sums = read_block(address, width, _WEIGHTS)
-        size = np.uint64(min(left, BLOCK - 1, signed(lowest_one(~plain))))
+        size = np.uint64(min(min(left, BLOCK - 1), signed(lowest_one(~plain))))
         if not size:
             break
         continues = letters & (letters << _ONE | is_run & _ONE)
