@@ -1,3 +1,6 @@
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Option
@@ -8,6 +11,17 @@ from larm.cli.data_options import reads_data
 from larm.cli.outputs import check_output
 from larm.cli.terminal import progress_bar
 from larm.labels import Columns
+
+
+@contextmanager
+def _without_pandas() -> Iterator[None]:
+    """Arrow would import it wherever it is installed: a fifth of the start-up, and 50 MB."""
+    is_hidden = sys.modules.setdefault("pandas", None) is None  # type: ignore[arg-type]
+    try:
+        yield
+    finally:
+        if is_hidden:
+            del sys.modules["pandas"]
 
 
 @reads_data
@@ -44,6 +58,7 @@ def predict(
     maker.request.announced()
     added = pyarrow.schema([field.with_name(prefix + field.name) for field in maker.schema])
     with (
+        _without_pandas(),
         stream_texts(data, told, contents.notes.columns, maker.most_rows) as (table, batches),
         open_output(output, table, added) as write,
         progress_bar() as progress,

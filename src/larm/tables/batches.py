@@ -9,6 +9,8 @@ from typing import Any, Self, TypeAlias
 
 import numpy as np
 
+from larm.arrays import Array, Ints
+
 Record: TypeAlias = dict[str, Any]
 Problems: TypeAlias = dict[int, str]  # what is wrong with rows, by their place in the batch
 
@@ -162,6 +164,11 @@ def as_list(column: Any) -> list[Any]:
     if str(column.type).startswith("map<string,"):
         return [None if cell is None else dict(cell) for cell in cells]
     return cells
+
+
+def quotes_and_controls(codes: Array) -> Ints:
+    """Where they are among bytes. One comparison finds both, once quote and space change places."""
+    return np.flatnonzero(codes ^ np.uint8(ord('"') ^ ord(" ")) <= ord(" "))
 
 
 def split_into_strings(content: bytes, end: bytes) -> Any:

@@ -13,7 +13,7 @@ import pyarrow.compute as kernels
 import pyarrow.csv as arrow_csv
 
 from larm.errors import InputError, notice, warn
-from larm.tables.batches import Batch, Columnar
+from larm.tables.batches import Batch, Columnar, quotes_and_controls
 from larm.tables.columns import NUMBER, Profile
 from larm.tables.decoding import Lines
 from larm.tables.dialect import ONE_COLUMN, Dialect, Trial, guess_dialect
@@ -77,8 +77,10 @@ def _parse_if_plain(
     if dialect.quote not in ('"', "none") or dialect.skips_spaces or ord(dialect.delimiter) > 127:
         return None
     codes = np.frombuffer(content, np.uint8)
+    places = quotes_and_controls(codes)
+    quotes, returns, ends = (places[codes[places] == code] for code in b'"\r\n')
     if dialect.quote == '"':
-        quotes, edges = np.flatnonzero(codes == ord('"')), [*f'"\r\n{dialect.delimiter}'.encode()]
+        edges = [*f'"\r\n{dialect.delimiter}'.encode()]
         beside = codes.take(np.append(quotes[::2] - 1, quotes[1::2] + 1), mode="clip")
         if len(quotes) % 2 or not np.isin(beside, edges).all():
             return None
@@ -95,9 +97,7 @@ def _parse_if_plain(
         )
     except pyarrow.ArrowInvalid:
         return None
-    ends = np.flatnonzero(codes == ord("\n"))
-    lone_returns = np.count_nonzero(codes == ord("\r")) - np.sum(codes[ends - 1] == ord("\r"))
-    if len(table) != len(ends) or lone_returns or content[-1:] != b"\n":
+    if len(table) != len(ends) or content[-1:] != b"\n" or np.any(codes[returns + 1] != ord("\n")):
         return None
     arrow, header = table.combine_chunks().to_batches()[0], layout.header or [None]
     # Such a row may be blank, or the header again.

@@ -10,7 +10,7 @@ import pyarrow
 import pyarrow.compute as kernels
 
 from larm.arrays import Array
-from larm.tables.batches import as_list, split_into_strings
+from larm.tables.batches import as_list, quotes_and_controls, split_into_strings
 from larm.tables.columns import NUMBER
 
 _BETWEEN_LABELS = "|"
@@ -88,10 +88,12 @@ def _escaped(column: Any) -> Any:
     """Arrow's `replace_substring` would search each string by itself, for each character."""
     content, offsets = _content(column), _offsets(column)
     codes = np.frombuffer(content, np.uint8)
-    places = np.flatnonzero((codes < 32) | (codes == ord('"')) | (codes == ord("\\")))
+    places = quotes_and_controls(codes)
+    if b"\\" in content:
+        places = np.sort(np.append(places, np.flatnonzero(codes == ord("\\"))), kind="stable")
     if not len(places):
         return column
-    for code in np.unique(codes[places])[::-1]:  # The backslash comes first.
+    for code in np.bincount(codes[places]).nonzero()[0][::-1]:  # The backslash comes first.
         content = content.replace(bytes([code]), _ESCAPES[code])
     growth, offsets = np.append(0, _GROWTH[codes[places]].cumsum()), offsets - offsets[0]
     offsets = (offsets + growth[np.searchsorted(places, offsets)]).astype(np.int32)
