@@ -47,6 +47,7 @@ CURSOR = np.dtype(
         ("questions", np.int64),
         ("phase", np.int64),
         ("size", np.int64),  # of the text, in bytes; 0 until the guard needs it
+        ("margin", np.float64),  # the guard's, for that size
         ("counted", np.int64),  # the unit up to which the next field is right
         ("size_left", np.int64),
     ]
@@ -224,11 +225,14 @@ def _caution(job: Job, cursor: Any) -> float:
         return 1.0
     if not cursor.size:
         longest = signed(guard.very_long)
-        cursor.size = min(bytes_between(text, 0, min(text.length, longest)), longest)
+        cursor.size = min(bytes_between(text, signed(0), min(text.length, longest)), longest)
         cursor.counted, cursor.size_left = 0, cursor.size
+        cursor.margin = margin_for(guard, cursor.size)
+    if not cursor.margin:
+        return 1.0
     cursor.size_left = max(cursor.size_left - bytes_between(text, cursor.counted, last), 0)
     cursor.counted = last
-    return float(1 + margin_for(guard, cursor.size) * cursor.size_left / max(cursor.size, 1))
+    return float(1 + cursor.margin * cursor.size_left / max(cursor.size, 1))
 
 
 @helper

@@ -25,15 +25,16 @@ def locate_strings(tuple_address: int, spans: Ints) -> int:
 
 
 @intrinsic(prefer_literal=True)  # type: ignore[untyped-decorator]
-def load(_: Any, address: Any, bits: Any) -> Any:
-    """The unsigned integer of so many bits at an address."""
+def load(_: Any, address: Any, at: Any, bits: Any) -> Any:
+    """An item of the array at an address, which holds unsigned integers of so many bits."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         unit = ir.IntType(bits.literal_value)
         pointer = builder.inttoptr(arguments[0], unit.as_pointer())
-        return builder.zext(builder.load(pointer, align=1), ir.IntType(64))
+        item = builder.load(builder.gep(pointer, [arguments[1]]), align=1)
+        return builder.zext(item, ir.IntType(64))
 
-    return types.int64(types.int64, bits), generate
+    return types.int64(types.int64, types.int64, bits), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

@@ -36,7 +36,7 @@ from larm.text.tokenizer import word_ends
 LEVELS = 127  # A feature's largest weight is stored as this.
 STRIDES = 4, 8, 16  # words between two questions to the Agent
 _TURN = 32
-_LANES = 2  # More would push each other's rows and bits out of the first-level cache.
+_LANES = 4  # More would push each other's rows and bits out of the first-level cache.
 _MOST_LISTED = 2048  # With more features than this, clearing all bits is as quick.
 _PAIR_FACTOR = np.uint64(0x94D049BB133111EB)
 # A key's low half is the check: with the slot, it mistakes one absent feature in four billion.
@@ -235,17 +235,17 @@ def absorb_lane(weights: Weights, tally: Tally, lane: int, count: int) -> None:
     keys, slots, total = tally.keys[lane], tally.slots[lane], np.uint64(totals.found)
     for at in range(count):  # List the new features, without a branch to mispredict.
         slot = slots[at]
-        cell, bit = slot >> np.uint64(6), slot & np.uint64(63)
-        is_new = np.uint64(weights.heads[slot].check == np.uint32(keys[at])) & ~(seen[cell] >> bit)
-        seen[cell] |= is_new << bit
-        found[total] = slot
-        total += is_new
+        is_known = np.uint64(weights.heads[slot].check == np.uint32(keys[at]))
+        cell, bit = slot >> np.uint64(6), is_known << (slot & np.uint64(63))
+        before = seen[cell]
+        seen[cell], found[total] = before | bit, slot
+        total += np.uint64(bit & ~before != 0)
     sums, new = tally.sums[lane], found[np.uint64(totals.found) : total]
     table, row_size = signed(weights.table.ctypes.data), weights.heads.strides[0]
     if len(weights.entries):
         for slot in new:
             head, row = weights.heads[slot], table + signed(slot) * row_size + _HEAD_SIZE
-            for entry in weights.entries[load(row, 32) : load(row + 4, 32)]:
+            for entry in weights.entries[load(row, 0, 32) : load(row, 1, 32)]:
                 sums[entry.label] += head.worth * np.float32(entry.level)
             totals.mass += head.mass
     else:

@@ -108,13 +108,9 @@ def _scan(word: Array, words: Words, text: Span, at: int, wanted: int) -> tuple[
     # No branch on white space: a processor cannot predict where words end.
     while at < text.length and count < wanted:
         if text.width <= 1:
-            code = load(text.address + at, 8)
+            code = load(text.address, at, 8)
         else:
-            code = (
-                load(text.address + 2 * at, 16)
-                if text.width == 2
-                else load(text.address + 4 * at, 32)
-            )
+            code = load(text.address, at, 16) if text.width == 2 else load(text.address, at, 32)
         if text.width != UTF8 and rarely(code >= 0x80):
             code, at = character_at(text, at)
             key, exists = with_character(key if exists else EMPTY_KEY, code), 1

@@ -43,7 +43,7 @@ def span_at(spans: Ints, row: int) -> Span:
 def character_at(text: Span, at: int) -> tuple[int, int]:
     """The code point that starts at a unit, and the unit after it."""
     if text.width <= 1:
-        code = load(text.address + at, 8)
+        code = load(text.address, at, 8)
         if code >= 0x80 and text.width == UTF8:
             return _decode_utf8(text, at, code)
         return code, at + 1
@@ -57,12 +57,7 @@ def character_at(text: Span, at: int) -> tuple[int, int]:
 
 @helper
 def code_points_before(text: Span, at: int) -> int:
-    if text.width != UTF8:
-        return at
-    count = 0
-    for address in range(text.address, text.address + at):
-        count += load(address, 8) & 0xC0 != 0x80
-    return count
+    return at - _count_high(text.address, at, _HIGH_BITS) if text.width == UTF8 else at
 
 
 @helper
@@ -70,13 +65,7 @@ def bytes_between(text: Span, start: int, end: int) -> int:
     """What some units take in UTF-8. Text that is UTF-8 already is not touched."""
     count = end - start
     if text.width == 1:
-        address, last = text.address + start, text.address + end
-        while address + 8 <= last:
-            count += signed(count_ones(np.uint64(load(address, 64)) & _HIGH_BITS))
-            address += 8
-        while address < last:
-            count += load(address, 8) >> 7
-            address += 1
+        count += _count_high(text.address + start, count, np.uint64(0))
     elif text.width != UTF8:
         for at in range(start, end):
             code = _wide_unit(text, at)
@@ -97,10 +86,23 @@ def _utf8_sizes(spans: Ints, sizes: Ints) -> None:
 
 
 @helper
+def _count_high(address: int, size: int, leads: np.uint64) -> int:
+    """The bytes that are not ASCII, eight at a time. With `_HIGH_BITS`, less UTF-8's lead bytes."""
+    count, rest = 0, np.uint64(0)
+    for at in range(size >> 3):
+        eight = np.uint64(load(address, at, 64))
+        count += signed(count_ones(eight & _HIGH_BITS & ~(eight << np.uint64(1) & leads)))
+    if size >= 8:  # Of the last eight, drop those that were counted.
+        rest = np.uint64(load(address + size - 8, 0, 64)) >> np.uint64(63 - 8 * (size & 7))
+        rest >>= np.uint64(1)
+    for at in range(size if size < 8 else 0):
+        rest = rest << np.uint64(8) | np.uint64(load(address, at, 8))
+    return count + signed(count_ones(rest & _HIGH_BITS & ~(rest << np.uint64(1) & leads)))
+
+
+@helper
 def _wide_unit(text: Span, at: int) -> int:
-    if text.width == 2:
-        return int(load(text.address + 2 * at, 16))
-    return int(load(text.address + 4 * at, 32))
+    return int(load(text.address, at, 16) if text.width == 2 else load(text.address, at, 32))
 
 
 @helper
@@ -111,7 +113,7 @@ def _decode_utf8(text: Span, at: int, lead: int) -> tuple[int, int]:
         return _REPLACEMENT, at + 1
     code = lead & (0x7F >> size)
     for offset in range(1, size):
-        byte = load(text.address + at + offset, 8)
+        byte = load(text.address, at + offset, 8)
         if byte & 0xC0 != 0x80:
             return _REPLACEMENT, at + 1
         code = code << 6 | byte & 0x3F
