@@ -1,8 +1,6 @@
 """From a batch to a mark for each row and step: its score, and whether it is kept."""
 
 from collections.abc import Sequence
-from functools import cache
-from itertools import filterfalse
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ from larm.arrays import Array, Bools, Ints
 from larm.corpus.recipe import Step
 from larm.model.criterion import Criterion
 from larm.tables.batches import Batch, Problems, as_list
-from larm.tables.columns import stray_texts
+from larm.tables.columns import misplaced_texts
 from larm.text.texts import as_texts
 
 # What became of a row in a step. Only WHOLE and PARTIAL have a score.
@@ -24,7 +22,6 @@ MARK = np.dtype(
         *(("status", "u1"), ("check", "u1"), ("is_kept", "?")),
     ]
 )
-_USUAL_ROWS = 20
 _CHECK_EVERY = 100  # Of so many texts, one is also read whole.
 
 
@@ -85,16 +82,7 @@ def _texts_of(batch: Batch, paths: Sequence[str]) -> tuple[list[str], dict[int, 
     found, problems = batch.texts(paths)
     texts, faults = as_list(found), {row: (BAD, problem) for row, problem in problems.items()}
     if rows := [row for row, text in enumerate(texts) if not text and row not in faults]:
-        # A field that is filled beside a text too does not take its place.
-        usual = batch.take([row for row, text in enumerate(texts) if text][:_USUAL_ROWS])
-        is_usual = cache(lambda path: any(usual.cells(path)))
-        textless = batch.take(rows)
-        cells = zip(*map(textless.cells, paths), strict=True)
-        for row, record, own in zip(rows, textless.records, cells, strict=True):
-            if other := next(filterfalse(is_usual, stray_texts(record, "" not in own)), None):
-                advice = " ".join(f"--text {path}" for path in (*paths, other))
-                problem = f"its text seems to be in {other!r}. If so, say {advice}."
-                faults[row] = MISPLACED, f"{batch.where(row)} has no {paths[0]!r}, and {problem}"
+        faults |= {row: (MISPLACED, why) for row, why in misplaced_texts(batch, paths, texts, rows)}
     return texts, faults
 
 
