@@ -44,6 +44,11 @@ def frozen(array: Array) -> Array:
     return array
 
 
+def as_row(items: Any) -> Array:
+    """A view of one of Python's own arrays."""
+    return np.ndarray((1, len(items)), items.typecode, items)
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
     """For a table that is read at random. NumPy asks for huge pages, which spare most misses of
     the address cache, but gets them only where they lie wholly inside an array."""

@@ -8,7 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from larm.arrays import Floats, Ints, frozen
+from larm.arrays import Floats, Ints, as_row, frozen
 from larm.engine.loop import REASON
 from larm.engine.rule import NO_EVIDENCE
 from larm.errors import InputError, InputTypeError
@@ -163,8 +163,8 @@ class _FastText:
     def _predict_one(
         self, request: Request, text: str, k: int, threshold: float
     ) -> tuple[tuple[str, ...], Floats]:
-        outcome, reported = request.contents.runner.read_one(text, request.rule)
-        best = self._best(reported, k, threshold)
+        outcome, probabilities = request.contents.runner.read_one(text, request.rule)
+        best = self._best(reported := as_row(probabilities), k, threshold)
         size = best.item(-1)
         if outcome[REASON] == NO_EVIDENCE:
             size *= self._answers_without_evidence and request is self._request

@@ -1,10 +1,11 @@
 """Run the loop: over a batch on several threads, or over one text at a time."""
 
+from array import array
 from typing import Any, Self
 
 import numpy as np
 
-from larm.arrays import Floats, Tensors, prefixed, take, under
+from larm.arrays import Floats, Tensors, as_row, prefixed, take, under
 from larm.engine.decisions import BestClass
 from larm.engine.loop import Readings, Trace, new_job, new_readings
 from larm.engine.probabilities import new_link
@@ -29,8 +30,8 @@ class Runner:
         self._idle_states: list[Any] = []
         self._idle_lanes: list[Lane] = []
 
-    def read_one(self, text: str, rule: Rule) -> tuple[list[int], Floats]:
-        """Its outcome, and its probabilities as one row. A batch's set-up outlasts ten texts."""
+    def read_one(self, text: str, rule: Rule) -> tuple[list[int], "array[float]"]:
+        """Its outcome and its probabilities. A batch's set-up outlasts ten texts."""
         try:
             lane = self._idle_lanes.pop()
         except IndexError:
@@ -38,7 +39,7 @@ class Runner:
         if lane.rule is not rule:
             lane.follow(rule)
         lane.read(text, True)
-        found = lane.outcome.tolist(), lane.probabilities.copy()
+        found = lane.outcome.tolist(), lane.probabilities[:]
         self._idle_lanes.append(lane)
         return found
 
@@ -89,8 +90,11 @@ class Lane:
     def __init__(self, reader: Reader, rule: Rule, state: Any) -> None:
         self._reader, self._state = reader, state
         self._spans = np.empty((1, 3), np.int64)
-        self.readings = new_readings(1, len(rule.marked), probabilities=True, scores=True)
-        self.outcome, self.probabilities = self.readings.outcomes[0], self.readings.probabilities
+        # Python's own arrays are copied in a fifth of the time of NumPy's.
+        self.outcome, self.probabilities = array("q", [0] * 4), array("d", [0] * len(rule.marked))
+        self.readings = new_readings(1, len(rule.marked), False, scores=True)._replace(
+            outcomes=as_row(self.outcome), probabilities=as_row(self.probabilities)
+        )
         self._job = new_job(self._spans, reader.pace, rule, self.readings, None, 1)
         self._weights, self._packed_state = pack(reader.weights), pack(state)
         self._jobs: dict[int, tuple[Any, ...]] = {}

@@ -113,8 +113,9 @@ class Explainer:
     def __init__(self, request: Request, text: str, top_k: int | None = None) -> None:
         self._contents, self._text = request.contents, text
         classes, decision = request.contents.classes, request.contents.decision
-        outcome, probabilities = request.contents.runner.read_one(text, request.rule)
-        outcomes = np.array([outcome])
+        outcomes, probabilities = (
+            np.array([found]) for found in request.contents.runner.read_one(text, request.rule)
+        )
         self.verdicts = Verdicts(classes, decision, outcomes, probabilities)
         verdict = self.verdicts[0]
         ranked = best_first(probabilities, outcomes[:, CHOICE], len(classes))[0]

@@ -1,6 +1,7 @@
 """What a model says about a text, and about a batch."""
 
 import operator
+from array import array
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeAlias, get_args,
 
 import numpy as np
 
-from larm.arrays import Array, Floats, Ints
+from larm.arrays import Array, Floats, Ints, as_row
 from larm.engine.decisions import Decision
 from larm.engine.loop import CHARS_READ, CHOICE, REASON, WORDS_READ
 from larm.engine.rule import UNSURE
@@ -67,7 +68,7 @@ def new_verdict(
     classes: Array,
     decision: Decision,
     outcome: list[int],
-    at_stop: Floats,
+    at_stop: "Floats | array[float]",
     source: tuple["Verdicts", int] | None = None,
 ) -> Verdict:
     """With a source, the probabilities are fetched from that row when they are wanted."""
@@ -76,15 +77,13 @@ def new_verdict(
         label, labels = None, tuple[Label, ...]()
     else:
         label = classes.item(choice)
-        labels = (
-            decision.label_set(classes, choice, at_stop.ravel())
-            if decision.gives_sets
-            else (label,)
-        )
+        labels = (label,)
+        if decision.gives_sets:
+            labels = decision.label_set(classes, choice, np.asarray(at_stop))
     fields = {
         "label": label,
-        "confidence": at_stop.item(choice),
-        "_source" if source else "probabilities": source or tuple(at_stop.ravel().tolist()),
+        "confidence": float(at_stop[choice]),
+        "_source" if source else "probabilities": source or tuple(at_stop.tolist()),
         "words_read": words_read,
         "chars_read": chars_read,
         "reason": REASONS[reason],
@@ -265,10 +264,14 @@ class OneVerdict(Verdicts):
         self,
         about: tuple[Array, Decision, Callable[[Any], Verdicts] | None],  # the last reads whole
         text: str,
-        reading: tuple[list[int], Floats],
+        reading: tuple[list[int], "array[float]"],
     ) -> None:
         self._classes, self._decision, self._read_whole = about
-        self._text, (self._outcome, self._probabilities) = text, reading
+        self._text, (self._outcome, self._at_stop) = text, reading
+
+    @cached_property
+    def _probabilities(self) -> Floats:  # type: ignore[override]
+        return as_row(self._at_stop)
 
     @cached_property
     def _outcomes(self) -> Ints:  # type: ignore[override]
@@ -290,8 +293,7 @@ class OneVerdict(Verdicts):
     def __getitem__(self, index: Any) -> Any:
         if type(index) is not int or index:
             return super().__getitem__(index)
-        at_stop: Any = self._probabilities
-        return new_verdict(self._classes, self._decision, self._outcome, at_stop, (self, 0))
+        return new_verdict(self._classes, self._decision, self._outcome, self._at_stop, (self, 0))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return operator.getitem, (self[:], slice(None))
