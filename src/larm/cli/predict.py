@@ -1,6 +1,4 @@
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Annotated
 
 from typer import Option
@@ -13,15 +11,18 @@ from larm.cli.terminal import progress_bar
 from larm.labels import Columns
 
 
-@contextmanager
-def _without_pandas() -> Iterator[None]:
+class _WithoutPandas:
     """Arrow would import it wherever it is installed: a fifth of the start-up, and 50 MB."""
-    is_hidden = sys.modules.setdefault("pandas", None) is None  # type: ignore[arg-type]
-    try:
-        yield
-    finally:
-        if is_hidden:
-            del sys.modules["pandas"]
+
+    def __enter__(self) -> None:
+        sys.meta_path.insert(0, self)
+
+    def __exit__(self, *_: object) -> None:
+        sys.meta_path.remove(self)
+
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name=name)
 
 
 @reads_data
@@ -58,7 +59,7 @@ def predict(
     maker.request.announced()
     added = pyarrow.schema([field.with_name(prefix + field.name) for field in maker.schema])
     with (
-        _without_pandas(),
+        _WithoutPandas(),
         stream_texts(data, told, contents.notes.columns, maker.most_rows) as (table, batches),
         open_output(output, table, added) as write,
         progress_bar() as progress,
