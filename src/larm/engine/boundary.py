@@ -11,7 +11,8 @@ from larm.arrays import Floats, Ints
 _EVEN = 1.5  # Classes whose weights differ by less than this factor are left as they are.
 MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
 _POWERS, _CLEAR_GAIN = np.array([0, 0.05, 0.1, 0.14, 0.2, 0.3, 0.4, 0.6, 0.8]), 0.01
-_ACCURACY_SPENT = np.where(_POWERS < 0.2, 0.0015, 0.0003)  # A large lift must be all but free.
+_IS_LARGE = _POWERS >= 0.2  # Such a lift must be all but free, and clearly beat the small ones.
+_ACCURACY_SPENT = np.where(_IS_LARGE, 0.0003, 0.0015)
 
 
 def is_uneven(sizes: Floats | Ints) -> bool:
@@ -71,5 +72,6 @@ def _lifts(
 
     accuracies, f1 = np.transpose([measured(offsets + power * rarities) for power in _POWERS])
     least = np.maximum(accuracies[0] - _ACCURACY_SPENT, measured(0 * offsets)[0])
-    gains = np.where((accuracies >= least) & (f1 >= f1[0] + _CLEAR_GAIN), f1, 0)
+    to_beat = np.where(_IS_LARGE, f1[~_IS_LARGE].max(), f1[0])
+    gains = np.where((accuracies >= least) & (f1 >= to_beat + _CLEAR_GAIN), f1, 0)
     return np.asarray(_POWERS[gains.argmax()] * rarities)

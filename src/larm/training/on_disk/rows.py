@@ -166,9 +166,9 @@ class RowsOnDisk(TrainingRows):
         """Of those rows that have a label, and which they are."""
         texts, answers = as_texts([text for text, _ in rows]), [answer for _, answer in rows]
         if self.options.learns_scores:
-            kept = np.flatnonzero(self._are_usual(scores := np.array(answers)))
-            data = TrainingSet.of(texts[kept], bands(scores[kept], self._sampled_scores))
-            return data._replace(scores=scores[kept]), kept
+            usual = np.flatnonzero(self._are_usual(scores := np.array(answers)))
+            data = TrainingSet.of(texts[usual], bands(scores[usual], self._sampled_scores))
+            return data._replace(scores=scores[usual]), usual
         if self._are_lists:  # The first rows may have come before any list.
             answers = [own if is_list(own) else (own,) for own in answers]
         given = LabelSets.of(answers)
