@@ -84,7 +84,8 @@ def json_fields(path, value):
     elif isinstance(value, dict):
         for key, item in value.items():
             yield f"{path}.{key}"
-            yield from json_fields(f"{path}.{key}", item)
+            if key != "quantiles":  # Its keys are data.
+                yield from json_fields(f"{path}.{key}", item)
 
 
 @pytest.fixture

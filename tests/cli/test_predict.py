@@ -13,7 +13,7 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import LARM, assert_refused
+from helpers import LARM, assert_refused, run_python
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -139,6 +139,19 @@ def test_sparks_far_dates_stay(predict, tmp_path):
     predict(path, "-o", tmp_path / "out.parquet")
     found = pq.read_table(tmp_path / "out.parquet", coerce_int96_timestamp_unit="us")
     assert found["until"] == table["until"]
+
+
+def test_nanoseconds_stay_without_pandas(news, tmp_path):
+    times = pa.array([1_577_836_800_123_456_789], pa.timestamp("ns"))
+    nested = pa.StructArray.from_arrays([pa.ListArray.from_arrays([0, 1], times)], ["seen"])
+    pq.write_table(pa.table({"text": ["goal"], "meta": nested}), tmp_path / "in.parquet")
+    code = (
+        "import atexit, sys, larm.cli; atexit.register(lambda: print('pandas' in sys.modules));"
+        "larm.cli.main()"
+    )
+    found = run_python(code, "predict", news / "news.larm", tmp_path / "in.parquet").splitlines()
+    assert json.loads(found[0])["meta"] == {"seen": ["2020-01-01 00:00:00.123456789"]}
+    assert found[1] == "False"
 
 
 def test_a_repeated_key_and_a_binary_text_are_read(predict, tmp_path):

@@ -10,7 +10,9 @@ from helpers import words
 from hypothesis import given
 from hypothesis import strategies as st
 
+from larm.native.compiler import kernel
 from larm.text.hashing import assign_slots
+from larm.text.spans import Span, code_points_before, utf8_sizes
 from larm.text.texts import Texts, as_texts
 from larm.text.tokenizer import count_words, tokenize, word_ends
 
@@ -122,3 +124,15 @@ def test_a_text_that_ends_where_memory_does_is_not_read_past():
     assert ctypes.CDLL(None).mprotect(ctypes.c_void_p(end), mmap.PAGESIZE, 0) == 0
     spans = np.array([(end - 4 * n, 4 * n, 1) for n in range(1, 40)])
     assert count_words(Texts(spans, area)).tolist() == list(range(2, 41))
+
+
+@given(st.lists(st.text(st.sampled_from("a é€😀"), max_size=40), min_size=1))
+def test_bytes_and_characters_are_counted_at_any_length(texts):
+    strings, packed = as_texts(texts), as_texts(pa.array(texts))
+    assert utf8_sizes(strings.spans).tolist() == [len(text.encode()) for text in texts]
+    assert [*map(count_characters, packed.spans)] == [*map(len, texts)]
+
+
+@kernel
+def count_characters(span):
+    return code_points_before(Span(span[0], span[1], span[2]), span[1])

@@ -160,6 +160,11 @@ def as_list(column: Any) -> list[Any]:
     except (OverflowError, ValueError):
         if half := len(column) // 2:
             return as_list(column[:half]) + as_list(column[half:])
+        if str(column.type).startswith("struct"):
+            members = zip(column.type, column.flatten(), strict=True)
+            return [{field.name: as_list(member)[0] for field, member in members}]
+        if "list" in str(column.type).partition("<")[0]:
+            return [as_list(column.flatten())]
         return [" ".join(column.to_string()[1:-1].split())]
     if str(column.type).startswith("map<string,"):
         return [None if cell is None else dict(cell) for cell in cells]
