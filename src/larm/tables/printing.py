@@ -42,7 +42,18 @@ def _printed(value: Any) -> str:
 
 
 def json_lines(keys: Sequence[str], columns: Sequence[Any]) -> bytes:
-    return _content(_joined([*_members(keys, columns), "\n"])) if columns else b""
+    return _content(_joined([*_members(keys, columns), "\n"]))
+
+
+def spliced_lines(keys: Sequence[str], columns: Sequence[Any], objects: list[bytes]) -> bytes:
+    """Each JSON object's own bytes, with the columns' members put in front."""
+    own = kernels.ascii_trim_whitespace(pyarrow.array(objects, pyarrow.binary()).view("string"))
+    if not columns:
+        return _content(_joined([own, "\n"]))
+    comma = kernels.if_else(kernels.match_substring(own, '"'), ",", "")
+    return _content(
+        _joined([*_members(keys, columns)[:-1], comma, kernels.ascii_ltrim(own, "{"), "\n"])
+    )
 
 
 def on_their_lines(content: bytes) -> bytes:

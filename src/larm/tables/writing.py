@@ -107,8 +107,7 @@ def _json_writer(file: BinaryIO, names: _Names, is_watched: bool) -> _WriteArrow
             keys = [*keys, *map(names.__getitem__, batch.arrow.schema.names)]
             content = printing.json_lines(keys, [*columns, *batch.arrow.columns])
         else:
-            fronts = printing.json_lines(keys, columns).splitlines() or [b"{}"] * len(batch)
-            content = b"".join(map(_spliced, fronts, _own_json(batch, names)))
+            content = printing.spliced_lines(keys, columns, _own_json(batch, names))
         content = printing.on_their_lines(content)
         if file.isatty():
             lines = content.decode().replace("\t", " ").split("\n")
@@ -137,12 +136,6 @@ def _own_json(batch: Batch, names: _Names) -> list[bytes]:
     for row, record in zip(rows := sorted(anew), batch.take(rows).exact(), strict=True):
         lines[row] = printing.as_json({names[key]: value for key, value in record.items()})
     return lines
-
-
-def _spliced(front: bytes, line: bytes) -> bytes:
-    rest = line.strip()[1:]
-    comma = b"," if len(front) > 2 and b'"' in rest else b""
-    return b"".join((front[:-1], comma, rest, b"\n"))
 
 
 def _columns_of(batch: Batch, order: list[str]) -> list[Any]:
