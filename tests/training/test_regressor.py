@@ -88,8 +88,9 @@ def test_a_long_tail_does_not_drown_the_order(rows, new):
 
 
 def test_repeating_a_text_does_not_move_its_score(regressor, new):
-    repeated = regressor.predict([" ".join([text] * 4) for text in new.texts])
-    np.testing.assert_allclose(repeated, regressor.predict(new.texts), atol=1e-4)
+    texts = [*new.texts, *(" ".join(text.split()[3:9]) for text in new.texts), "of the", "the"]
+    repeated = regressor.predict([" ".join([text] * 4) for text in texts])
+    assert np.array_equal(repeated, regressor.predict(texts))
 
 
 def test_a_text_without_a_known_word_gets_the_mean(regressor, rows):

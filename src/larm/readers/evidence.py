@@ -46,7 +46,7 @@ _ENTRY = np.dtype([("label", np.uint16), ("level", np.int16)])
 _PLACE = np.dtype(
     [(name, np.int64) for name in (*Span._fields, "start", "end", "next", "is_cut", "keys")]
 )
-_TOTALS = np.dtype([("previous", np.uint64), ("found", np.int64), ("mass", np.float32)], align=True)
+_TOTALS = np.dtype([("previous", "u8"), ("first", "u8"), ("found", "i8"), ("mass", "f4")], True)
 
 
 class Weights(NamedTuple):
@@ -61,12 +61,13 @@ class Weights(NamedTuple):
     bias: Floats  # (classes,)
     entries: Array  # none unless the levels are sparse
     has_grams: Literal[True] | None
+    ignores_repeats: bool
 
 
 class Tally(NamedTuple):
     """A row for each lane."""
 
-    totals: Array  # the previous word, the number of features found, their mass
+    totals: Array  # the previous word and the first, the number of features found, their mass
     sums: Floats  # (lanes, padded classes)
     keys: Hashes  # the features on their way
     slots: Hashes  # the only places where those can be
@@ -112,6 +113,7 @@ class EvidenceReader:
             take(tensors, "bias", np.float32, (classes,), within=(-1e5, 1e5)),
             aligned(entries),
             "has_grams" in tensors or None,
+            "ignores_repeats" in tensors,
         )
 
     @property
@@ -187,8 +189,12 @@ def _sparse_levels(tensors: Tensors, slots: int, classes: int) -> tuple[Array, I
 
 
 @helper
-def pair_key(previous: np.uint64, word: np.uint64) -> np.uint64:
-    """A word's own key is `scramble(word)`. The first word of a text pairs with the hash 0."""
+def pair_key(previous: np.uint64, word: np.uint64, first: np.uint64) -> np.uint64:
+    """A word's own key is `scramble(word)`. The first word of a text pairs with the hash 0.
+
+    Given as `first`, it does so wherever it stands. A text that is repeated then gains no pair.
+    """
+    previous = np.uint64(0) if word == first else previous
     return scramble((previous + np.uint64(1)) * _PAIR_FACTOR + word)
 
 
@@ -203,16 +209,20 @@ def reset(weights: Weights, tally: Tally, lane: int) -> None:
             tally.seen[lane, at] = 0
     for label in range(tally.sums.shape[1]):
         tally.sums[lane, label] = 0
-    totals.previous, totals.found, totals.mass = 0, 0, 0
+    totals.previous, totals.first, totals.found, totals.mass = 0, 0, 0, 0
 
 
 @helper
 def fetch(weights: Weights, tally: Tally, lane: int, words: Hashes, count: int) -> None:
-    previous, keys = tally.totals[lane].previous, tally.keys[lane]
+    totals, keys = tally.totals[lane], tally.keys[lane]
+    if weights.ignores_repeats and not totals.first:
+        totals.first = words[0]
+    previous, first = totals.previous, totals.first
     for at in range(count):
         word = words[at]
-        keys[2 * at], keys[2 * at + 1], previous = scramble(word), pair_key(previous, word), word
-    tally.totals[lane].previous = previous
+        keys[2 * at], keys[2 * at + 1] = scramble(word), pair_key(previous, word, first)
+        previous = word
+    totals.previous = previous
     _locate(weights, keys, tally.slots[lane], 2 * count)
 
 

@@ -8,15 +8,13 @@ from larm.arrays import Array, Hashes, Ints
 from larm.native.compiler import helper, kernel, signed
 from larm.readers.evidence import pair_key
 from larm.text.hashing import place, scramble
-from larm.text.texts import as_texts
-from larm.text.tokenizer import Corpus, tokenize
+from larm.text.tokenizer import Corpus
 
 # The reader must answer well from an opening, so it trains on these shares of each text.
 OPENINGS = np.array([0.12, 0.35, 1.0])
 KINDS = 3  # of feature
 WORD, PAIR, GRAM = range(KINDS)
 MIN_TEXTS_PER_PAIR = 2
-_SENTENCE_ENDS = ".!?)]'\"\u2019\u201d\u00bb\u3002\u0964\u061f"
 _ENTRY = np.dtype([("key", np.uint64), ("id", np.int32), ("last_text", np.int32)])
 
 
@@ -27,21 +25,13 @@ class Features(NamedTuple):
     bounds: Ints  # (texts, 1 + openings): where a text starts in ids, and where each opening ends
 
 
-def extract(corpus: Corpus) -> Features:
+def extract(corpus: Corpus, ignores_repeats: bool = False) -> Features:
     """Number the features from the commonest down, which keeps the busy weights in the cache."""
-    features = list_all(corpus)
+    features = list_all(corpus, ignores_repeats)
     texts_with = np.zeros(len(features.keys), np.int64)
     np.add.at(texts_with, features.ids, 1)
     kept = np.flatnonzero((features.kinds == WORD) | (texts_with >= MIN_TEXTS_PER_PAIR))
     return select(features, kept[np.argsort(-texts_with[kept], kind="stable")])
-
-
-def pairs_across_sentences(corpus: Corpus) -> Hashes:
-    """The keys of those whose first word ends a sentence."""
-    is_end = np.isin(corpus.words[:-1], tokenize(as_texts([_SENTENCE_ENDS])).words)
-    keys = np.empty(np.count_nonzero(is_end), np.uint64)
-    _pair_keys(corpus.words[:-1][is_end], corpus.words[1:][is_end], keys)
-    return keys
 
 
 def select(features: Features, kept: Ints) -> Features:
@@ -59,7 +49,7 @@ def renumbered(ids: Ints, bounds: Ints, new_id: Ints) -> tuple[Ints, Ints]:
     return new_ids[: new_bounds[-1, -1]], new_bounds
 
 
-def list_all(corpus: Corpus) -> Features:
+def list_all(corpus: Corpus, ignores_repeats: bool) -> Features:
     """Even the pairs of a single text."""
     most = 2 * len(corpus.words)  # Pages that are never written cost no memory.
     bounds = np.zeros((len(corpus.starts) - 1, 1 + len(OPENINGS)), np.int64)
@@ -68,13 +58,18 @@ def list_all(corpus: Corpus) -> Features:
     longest = int(np.diff(corpus.starts).max())
     while text < len(bounds):
         table = np.zeros(max(1 << 20, 6 * (count + longest)), _ENTRY)
-        text, count = _list_until_full(corpus, text, count, table, found)
+        text, count = _list_until_full(corpus, text, count, table, found, ignores_repeats)
     return Features(found.keys[:count], found.kinds[:count], found.ids[: bounds[-1, -1]], bounds)
 
 
 @kernel
 def _list_until_full(
-    corpus: Corpus, first_text: int, count: int, table: Array, found: Features
+    corpus: Corpus,
+    first_text: int,
+    count: int,
+    table: Array,
+    found: Features,
+    ignores_repeats: bool,
 ) -> tuple[int, int]:
     """List texts' features while a hash table has room. Returns the next text and feature id."""
     for feature in range(count):
@@ -87,11 +82,12 @@ def _list_until_full(
             return text, count
         found.bounds[text, 0] = filled
         previous, at = np.uint64(0), start
+        first = corpus.words[start] if ignores_repeats and length else previous
         for opening in range(len(OPENINGS)):
             while at < start + OPENINGS[opening] * length:
                 word = corpus.words[at]
                 for is_pair in (False, True):
-                    key = pair_key(previous, word) if is_pair else scramble(word)
+                    key = pair_key(previous, word, first) if is_pair else scramble(word)
                     entry = table[_find(table, key)]
                     if entry.last_text == 0:
                         entry.key, entry.id = key, count
@@ -112,12 +108,6 @@ def _find(table: Array, key: np.uint64) -> int:
     while table[slot].key != key and table[slot].last_text != 0:
         slot = slot + 1 if slot + 1 < len(table) else 0
     return slot
-
-
-@kernel
-def _pair_keys(firsts: Hashes, seconds: Hashes, keys: Hashes) -> None:
-    for at in range(len(keys)):
-        keys[at] = pair_key(firsts[at], seconds[at])
 
 
 @kernel

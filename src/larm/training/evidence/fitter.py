@@ -11,7 +11,7 @@ from larm.arrays import Floats, Hashes, Ints
 from larm.readers.evidence import STRIDES, EvidenceReader
 from larm.training.data import TrainingSet
 from larm.training.evidence import bayes, blending, svm
-from larm.training.evidence.features import GRAM, Features, pairs_across_sentences, select
+from larm.training.evidence.features import GRAM, Features, select
 from larm.training.evidence.pretrained import FeatureVectors
 from larm.training.evidence.quantising import MOST_DENSE_CLASSES, dense_rows, sparse_rows
 from larm.training.evidence.weighing import (
@@ -79,8 +79,6 @@ class Fitter:
         features = self.features
         vectors = self.vectors if method.vector_scale else self.vectors.emptied()
         masses *= is_frequent(features, counts) | (vectors.rows >= 0)
-        if self.data.scores is not None:  # Else a text that is repeated would gain a feature.
-            masses[np.isin(features.keys, pairs_across_sentences(self.data.corpus))] = 0
         is_reserved = (vectors.rows >= 0) & (
             vectors.rows < _SHARE_FOR_VECTORS * self.budget.features
         )
@@ -176,6 +174,8 @@ class Fitter:
             tensors = dense_rows(keys, folded(masses), folded(weights))
         if spellings is not None and method.fit != "ridge blend":
             tensors["has_grams"] = np.ones(1, np.uint8)
+        if self.data.scores is not None:
+            tensors["ignores_repeats"] = np.ones(1, np.uint8)
         length = np.median(self.data.lengths)
         stride = np.array([STRIDES[np.searchsorted(_LONGER_TEXTS, length, side="right")]])
         return EvidenceReader(tensors | {"bias": bias, "stride": stride}, classes)

@@ -109,7 +109,8 @@ def new_fitter(
         words = len(data.corpus.words) * (rows or len(data.texts)) // len(data.texts)
         entries = max(_ENTRIES_PER_CLASS * len(data.classes), 2 * words)
         budget = Budget(min(budget.features, _MOST_FEATURES), min(budget.entries, entries))
-    (features, vectors), spellings = attach(extract(data.corpus), data.vectors), None
+    features = extract(data.corpus, ignores_repeats=data.scores is not None)
+    (features, vectors), spellings = attach(features, data.vectors), None
     if characters:
         features, spellings = add_grams(features, data.texts, data.corpus)
         vectors = vectors.padded(len(features.keys))

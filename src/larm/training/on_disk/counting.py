@@ -46,7 +46,7 @@ def _merged(counted: list[FeatureCounts], most: int) -> FeatureCounts:
 
 
 def _listed(part: TrainingSet, characters: bool) -> tuple[Features, csr_array | None]:
-    features = list_all(part.corpus)
+    features = list_all(part.corpus, ignores_repeats=part.scores is not None)
     return add_grams(features, part.texts, part.corpus) if characters else (features, None)
 
 
