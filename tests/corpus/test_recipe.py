@@ -173,5 +173,5 @@ def test_the_report_shows_documents_as_text_also_after_a_resume(run, tmp_path, t
     lowest = min(records(tmp_path / "out"), key=lambda record: record["score"])
     beside = content.partition("On both sides of the cut")[2]
     assert lowest["text"].partition("\x1b")[2].split()[0] in beside
-    assert (beside.count("<td>kept</td>"), beside.count("<td>dropped</td>")) == (3, 3)
+    assert (beside.count(">kept</td>"), beside.count(">dropped</td>")) == (3, 3)
     assert content.count("&lt;script&gt;") == 7 + 6
