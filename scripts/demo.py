@@ -39,16 +39,16 @@ def show_verdicts(rows: list[tuple[str, str]]) -> None:
         )
 
 
-def write_digests(rows: list[tuple[str, str]], path: str, count: int) -> None:
-    """Each is five headlines, and its score is how many of them are from the business section."""
-    rng, headlines = random.Random(0), [(y == "business", x.partition("\n")[0]) for y, x in rows]
-    business, others = ([x for is_it, x in headlines if is_it == wanted] for wanted in (1, 0))
+def write_digests(rows: list[tuple[str, str]], path: str) -> None:
+    """No paragraph is used twice, since a model would know it again in a held-out digest."""
+    paragraphs = [(y == "business", line) for y, x in rows for line in x.splitlines()[1:] if line]
+    random.Random(0).shuffle(paragraphs)
     with Path(path).open("w", encoding="utf-8", newline="") as file:
         writer = csv.writer(file)
         writer.writerow(["score", "text"])
-        for score in rng.choices(range(6), k=count):
-            chosen = rng.sample(business, score) + rng.sample(others, 5 - score)
-            writer.writerow([score, ". ".join(rng.sample(chosen, 5))])
+        for start in range(0, len(paragraphs), 5):
+            marks, lines = zip(*paragraphs[start : start + 5], strict=True)
+            writer.writerow([sum(marks), " ".join(lines)])
 
 
 def show_cascade(rows: list[tuple[str, str]]) -> None:
@@ -83,10 +83,10 @@ def main(folder: Path) -> None:
     say("Predict", "Here is what it read of three articles. larm predict does so for a whole file.")
     show_verdicts(bbc.articles()[:3])
 
-    say("Score", "A digest has five headlines. Its score is how many of them are about business.")
+    say("Score", "A digest has five paragraphs. Its score is how many are about business.")
     articles = bbc.articles()
-    write_digests(articles[bbc.TEST_ROWS :], "digests.csv", 2000)
-    write_digests(articles[: bbc.TEST_ROWS], "new-digests.csv", 500)
+    write_digests(articles[bbc.TEST_ROWS :], "digests.csv")
+    write_digests(articles[: bbc.TEST_ROWS], "new-digests.csv")
     run("train digests.csv --score score -o business.larm")
     print(found(run("test business.larm new-digests.csv")))
 
