@@ -6,12 +6,13 @@ import pandas as pd
 import pyarrow as pa
 import pytest
 from helpers import Rows, assert_refused, write_csv
-from scipy.stats import spearmanr
+from scipy.stats import spearmanr, zscore
 from sklearn.base import clone, is_regressor
 from sklearn.model_selection import GridSearchCV
 
 import larm
 from larm.labels.strays import are_usual
+from larm.text.cropping import head
 
 WORDS = larm.Evidence(characters=False)
 PAIR = ["good fine nice", "bad poor awful"]
@@ -91,6 +92,14 @@ def test_repeating_a_text_does_not_move_its_score(regressor, new):
     texts = [*new.texts, *(" ".join(text.split()[3:9]) for text in new.texts), "of the", "the"]
     repeated = regressor.predict([" ".join([text] * 4) for text in texts])
     assert np.array_equal(repeated, regressor.predict(texts))
+
+
+def test_texts_of_one_length_teach_no_drift_with_length(train):
+    texts = [head(text, 60) for text in train.texts]
+    scores = zscore([sum(len(word) > 8 for word in text.split()) for text in texts])
+    regressor, new = larm.Regressor().fit(texts[400:], scores[400:]), texts[:400]
+    joined = [*map(" ".join, zip(new[::2], new[1::2], strict=True))]
+    assert regressor.predict(joined).mean() == pytest.approx(regressor.predict(new).mean(), abs=0.3)
 
 
 def test_a_text_without_a_known_word_gets_the_mean(regressor, rows):

@@ -13,8 +13,10 @@ import numpy as np
 from larm.arrays import Bools, Floats, Ints
 from larm.engine.held_out import HeldOut
 from larm.engine.protocol import Reader
+from larm.engine.running import whole_text_scores
 from larm.native.compiler import kernel
 from larm.readers.evidence import LEVELS, EvidenceReader
+from larm.text.texts import Texts, as_texts
 from larm.training.data import Fit, TrainingSet, held_out_scores
 from larm.training.evidence.features import KINDS
 from larm.training.evidence.svm import Examples
@@ -22,6 +24,9 @@ from larm.training.evidence.svm import Examples
 _SMOOTHINGS = 1, 5, 40  # in rows
 COMPONENTS = KINDS * (4 + len(_SMOOTHINGS))
 _PULL, _FEW_ROWS = 1.0, 300  # towards the ridge regression alone, in rows; with few, far more
+_STEADYING = 0.3  # the cost of a drift with length that the scores do not show, beside an error's
+_JOINED = 500  # texts of a fold, to measure that drift
+_NARROW = 0.05  # a variance of lengths, in doublings, below which the scores show little of it
 
 
 def components(
@@ -67,6 +72,8 @@ class _Components:
     def __init__(self, data: TrainingSet, held_out: Sequence[HeldOut]) -> None:
         self._data = data
         self._values, self.rows = held_out_scores(held_out, data.texts, COMPONENTS)
+        drifts = [_drift(reader, data.texts[rows]) for reader, rows in held_out if len(rows)]
+        self._drift = np.mean(drifts, axis=0)
         self.centred, self.scores = (
             self._values.astype(float),
             data.standardised(data.scores)[self.rows],
@@ -90,8 +97,22 @@ class _Components:
             ranks = np.sort(lengths := self._data.lengths[rows]).searchsorted(lengths)
             lean = found.T @ (ranks - ranks.mean()) / (ranks.std() + 1e-9)
             square += 100 * np.outer(lean, lean) / len(rows)
+        else:  # Texts of one length would leave it to chance how a longer one is scored.
+            doublings = np.log2(1 + self._data.lengths[rows])
+            doublings -= doublings.mean()
+            shown = doublings @ scores / (doublings @ doublings + _NARROW * len(rows))
+            square += _STEADYING * len(rows) * np.outer(self._drift, self._drift)
+            product += _STEADYING * len(rows) * shown * self._drift
         ridge = np.arange(COMPONENTS) < KINDS
         return np.linalg.solve(square + np.diag(pulls), product + pulls * ridge)
+
+
+def _drift(reader: Reader, texts: Texts) -> Floats:
+    """What twice the words do to each component, on average: each text is joined to another."""
+    own = texts[:: 1 + len(texts) // _JOINED].strings()
+    both = as_texts([*own, *map("{} {}".format, own, own[len(own) // 2 :] + own)])
+    single, joined = np.split(whole_text_scores(reader, both, COMPONENTS, threads=1), 2)
+    return np.asarray((joined - single).mean(axis=0))
 
 
 def _folded(reader: Reader, factors: Floats, means: Floats) -> EvidenceReader:
