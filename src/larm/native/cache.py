@@ -18,7 +18,6 @@ from typing import Any
 import llvmlite
 import numba
 from numba.core import caching, compiler, serialize
-from numba.core.runtime import rtsys
 from numba.misc.appdirs import AppDirs
 
 from larm.files import atomic_write
@@ -33,7 +32,7 @@ class DiskCache(caching.NullCache):  # type: ignore[misc]
         self._function, self._sources_checksum = function, sources_checksum
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        rtsys.initialize(context)  # Numba would also import all that compiling needs: 0.2 s.
+        """Numba would first set up all that compiling needs, and its runtime: 0.3 s."""
         for path in self._paths(signature, context.codegen()):
             with suppress(OSError):
                 content = path.read_bytes()

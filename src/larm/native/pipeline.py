@@ -1,5 +1,6 @@
 """Numba's compiler, less the steps that larm's code has no use for. They are half of its time."""
 
+from functools import cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -51,13 +52,32 @@ class _HelperLibrary(_KernelLibrary):
         self._finalized = True
 
 
+class _Remembering:
+    """A typing context that answers each question once. Inference asks most of them many times."""
+
+    def __init__(self, typing: Any) -> None:
+        self._typing, self.resolve_getattr = typing, cache(typing.resolve_getattr)
+        self._signatures: dict[Any, Any] = {}
+
+    def resolve_function_type(self, function: Any, arguments: Any, named: Any) -> Any:
+        if (key := (function, tuple(arguments), *dict(named).items())) not in self._signatures:
+            self._signatures[key] = self._typing.resolve_function_type(function, arguments, named)
+        return self._signatures[key]
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._typing, name)
+
+
+_remembering = cache(_Remembering)
+
+
 class KernelCompiler(compiler.CompilerBase):  # type: ignore[misc]
     library: type = _KernelLibrary
 
     def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
         library = self.library(target.codegen(), "larm")
         library.enable_object_caching()
-        super().__init__(typing, target, library, *rest)
+        super().__init__(_remembering(typing), target, library, *rest)
 
     def define_pipelines(self) -> list[Any]:
         manager = compiler.DefaultPassBuilder.define_nopython_pipeline(self.state)

@@ -8,7 +8,7 @@ A known word's row includes its character n-grams. An unknown word looks those u
 """
 
 from collections.abc import Callable
-from typing import ClassVar, Literal, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
@@ -59,7 +59,7 @@ class Weights(NamedTuple):
     heads: Array  # (slots,): a strided view of the table
     table: Ints  # flat
     bias: Floats  # (classes,)
-    entries: Array  # none unless the levels are sparse
+    entries: Array | None  # if the levels are sparse
     has_grams: Literal[True] | None
     ignores_repeats: bool
 
@@ -93,7 +93,7 @@ class EvidenceReader:
         keys = take(tensors, "keys", np.uint64, (None,))
         peaks = take(tensors, "peaks", np.float16, keys.shape, within=(0, 1e5))
         masses = take(tensors, "masses", np.float16, keys.shape, within=(0, 1e5))
-        is_sparse, entries = "counts" in tensors, np.empty(0, _ENTRY)
+        is_sparse, entries = "counts" in tensors, None
         size = _HEAD_SIZE + (8 if is_sparse else classes)
         size = 16 if size <= 16 else -(-size // 32) * 32  # so that it spans few cache lines
         layout = [("head", _HEAD), ("levels", np.int8, size - _HEAD_SIZE)]
@@ -111,7 +111,7 @@ class EvidenceReader:
             heads,
             rows.view(np.int8),
             take(tensors, "bias", np.float32, (classes,), within=(-1e5, 1e5)),
-            aligned(entries),
+            entries,
             "has_grams" in tensors or None,
             "ignores_repeats" in tensors,
         )
@@ -185,7 +185,7 @@ def _sparse_levels(tensors: Tensors, slots: int, classes: int) -> tuple[Array, I
     labels = take(tensors, "labels", np.uint16, (int(ends[-1]),), within=(0, classes - 1))
     entries = np.empty(len(labels), _ENTRY)
     entries["label"], entries["level"] = labels, take(tensors, "levels", np.int8, labels.shape)
-    return entries, np.column_stack([ends - counts, ends]).astype(np.uint32)
+    return aligned(entries), np.column_stack([ends - counts, ends]).astype(np.uint32)
 
 
 @helper
@@ -232,10 +232,11 @@ def _locate(weights: Weights, keys: Hashes, slots: Hashes, count: int) -> None:
     list_slots(keys, count, weights.pilots, len(weights.heads), slots)
     for at in range(count):
         prefetch(table + signed(slots[at]) * row_size)
-    for offset in range(_CACHE_LINE, row_size + 1, _CACHE_LINE):
-        if row_size > _CACHE_LINE:
-            for slot in slots[:count]:
-                prefetch(table + signed(slot) * row_size + min(offset, row_size - 1))
+    offset = _CACHE_LINE
+    while offset <= row_size != _CACHE_LINE:
+        for at in range(count):
+            prefetch(table + signed(slots[at]) * row_size + min(offset, row_size - 1))
+        offset += _CACHE_LINE
 
 
 @helper
@@ -251,16 +252,22 @@ def absorb_lane(weights: Weights, tally: Tally, lane: int, count: int) -> None:
         seen[cell], found[total] = before | bit, slot
         total += np.uint64(bit & ~before != 0)
     sums, new = tally.sums[lane], found[np.uint64(totals.found) : total]
-    table, row_size = signed(weights.table.ctypes.data), weights.heads.strides[0]
-    if len(weights.entries):
-        for slot in new:
-            head, row = weights.heads[slot], table + signed(slot) * row_size + _HEAD_SIZE
-            for entry in weights.entries[load(row, 0, 32) : load(row, 1, 32)]:
-                sums[entry.label] += head.worth * np.float32(entry.level)
-            totals.mass += head.mass
-    else:
-        totals.mass = add_scaled_rows(sums, table + _CHECK_SIZE, row_size, new, totals.mass)
+    totals.mass = _add_rows(weights.entries, weights, sums, new, totals.mass)
     totals.found = min(signed(total), _MOST_LISTED)
+
+
+@helper
+def _add_rows(entries: Array | None, weights: Weights, sums: Floats, slots: Ints, mass: Any) -> Any:
+    """Returns the mass with theirs."""
+    table, row_size = signed(weights.table.ctypes.data), weights.heads.strides[0]
+    if entries is None:
+        return add_scaled_rows(sums, table + _CHECK_SIZE, row_size, slots, mass)
+    for slot in slots:
+        head, row = weights.heads[slot], table + signed(slot) * row_size + _HEAD_SIZE
+        for entry in entries[load(row, 0, 32) : load(row, 1, 32)]:
+            sums[entry.label] += head.worth * np.float32(entry.level)
+        mass += head.mass
+    return mass
 
 
 @helper
