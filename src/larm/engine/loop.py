@@ -139,7 +139,10 @@ def read_texts(
                     turn - (cursor.words_read & (turn - 1)), cursor.due - cursor.words_read
                 )
                 scanned = scan(weights, state, lane, text, cursor.at, wanted, job.is_final)
-                _prefetch_text(text.address + scanned.at * max(text.width, 1) + 64)
+                width = max(text.width, 1)  # The next turn is likely to take as much.
+                _prefetch_text(
+                    text.address + scanned.at * width + 64, (scanned.at - cursor.at) * width
+                )
                 job.counts[lane] = _advance(cursor, scanned)
         absorb(weights, state, job.counts)
         for lane in range(len(job.cursors)):
@@ -170,13 +173,13 @@ def _start(job: Job, cursor: Any, row: int) -> None:
     cursor.questions = cursor.size = 0
     _schedule(job, cursor)
     upcoming = span_at(job.spans, min(row + 2, len(job.spans) - 1))
-    _prefetch_text(upcoming.address)
+    _prefetch_text(upcoming.address, signed(128))
 
 
 @helper
-def _prefetch_text(address: int) -> None:
-    for offset in (0, 64, 128):
-        prefetch(address + offset)
+def _prefetch_text(address: int, size: int) -> None:
+    for line in range(min(size >> 6, 15) + 1):
+        prefetch(address + 64 * line)
 
 
 @helper

@@ -30,6 +30,8 @@ class _KernelLibrary(codegen.JITCodeLibrary):  # type: ignore[misc]
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._codegen._data_layout
+        if any(function.name.startswith("llvm.expect") for function in module.functions):
+            super()._optimize_functions(module)  # The hint is lost unless it is next to its branch.
 
     def _optimize_final_module(self) -> None:
         options = binding.create_pipeline_tuning_options(speed_level=2)

@@ -153,6 +153,19 @@ def exponential(_: Any, value: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
+def polynomial(_: Any, value: Any, terms: Any) -> Any:
+    """For a tuple of terms from the highest power down. As a loop, it would not vectorise."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        total, *rest = cgutils.unpack_tuple(builder, arguments[1])
+        for term in rest:
+            total = builder.fadd(builder.fmul(total, arguments[0]), term)
+        return total
+
+    return terms.dtype(terms.dtype, terms), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
 def add_rows(_: Any, sums: Any, matrix: Any, rows: Any, count: Any) -> Any:
     """sums += matrix[rows[:count]], in that order, for a float32 matrix."""
 

@@ -10,7 +10,7 @@ from larm.engine.loop import Job, read_texts
 from larm.engine.protocol import Pace
 from larm.engine.rule import Guess, add_shifts, best_two
 from larm.native.compiler import helper, kernel, signed
-from larm.native.simd import BLOCK, add_product, in_blocks, prefetch
+from larm.native.simd import BLOCK, add_product, in_blocks, polynomial, prefetch
 from larm.text.hashing import scramble, slot_of
 from larm.text.scanner import (
     Scanned,
@@ -243,13 +243,7 @@ def _tanh(x: np.float32) -> np.float32:
     """Lambert's continued fraction, to within 2e-6. Unlike the library's, it vectorises."""
     limit = np.float32(7)
     x = limit if x > limit else -limit if x < -limit else x
-    square = x * x
-    above = below = np.float32(0)
-    for term in _ABOVE:
-        above = above * square + term
-    for term in _BELOW:
-        below = below * square + term
-    return x * above / below
+    return np.float32(x * polynomial(x * x, _ABOVE) / polynomial(x * x, _BELOW))
 
 
 @helper

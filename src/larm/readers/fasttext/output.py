@@ -9,11 +9,12 @@ import numpy as np
 
 from larm.arrays import Floats, Ints, Tensors, frozen, take
 from larm.native.compiler import helper
-from larm.native.simd import BLOCK, add_product, exponential, in_blocks, larger
+from larm.native.simd import BLOCK, add_product, exponential, in_blocks, larger, polynomial
 
 LOSSES = {1: "hs", 2: "ns", 3: "softmax", 4: "ova"}  # as fastText numbers and names them
 HIERARCHICAL, SOFTMAX, ONE_AGAINST_ALL = 1, 3, 4
 _UNBUILT = 10**15  # the count of a node that is not in the tree yet
+_SERIES = tuple(np.float32(2 / odd) for odd in range(13, 0, -2))  # of 2 artanh(x) / x, in x²
 
 
 class Output(NamedTuple):
@@ -110,7 +111,5 @@ def _softplus(values: Floats, out: Floats, count: int) -> None:
     for at in range(count):
         out[at] /= np.float32(2) + out[at]
     for at in range(count):
-        square, series = out[at] * out[at], np.float32(0)
-        for odd in range(13, 0, -2):
-            series = series * square + np.float32(2 / odd)
+        series = polynomial(out[at] * out[at], _SERIES)
         out[at] = larger(values[at], np.float32(0)) + out[at] * series
