@@ -150,13 +150,13 @@ def test_combinations_are_no_classes(label, stated, message):
     assert len(classes_of("a", "b", label, stated=["a", "b", label])) == 3
 
 
-@pytest.mark.parametrize("separator", [*"\u3001\uff0c^~_:", "::", " and ", "__label__"])
+@pytest.mark.parametrize("separator", [*"\r\u3001\uff0c^~_:", r"\n", "::", " and ", "__label__"])
 def test_the_advice_on_combinations_works(cli, openings, tmp_path, separator):
     labels = [separator.join(names) for names in ("a", "b", "c", "ab", "ac", "bc")] * 5
     data = write_csv(tmp_path / "data.csv", text=openings.texts[:30], label=labels)
     command = "train", data, "-o", tmp_path / "m"
     assert_refused(cli(*command), f"--multi-label {separator!r}")
-    assert cli(*command, "--multi-label", separator).returncode == 0
+    assert cli(*command, "--multi-label", repr(separator)[1:-1]).returncode == 0
     assert larm.load(tmp_path / "m").classes.tolist() == ["a", "b", "c"]
 
 

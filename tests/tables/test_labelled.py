@@ -168,6 +168,14 @@ def test_more_prose_elsewhere_is_asked_about(saved, usual):
     assert read_texts(source, Columns(("inhalt",)))[0] == BODY * 3
 
 
+@pytest.mark.parametrize("parts", [[BODY.strip()] * 9, (BODY * 9).split()])
+def test_a_list_of_paragraphs_or_tokens_is_a_text(saved, parts):
+    source = saved(records(title="Welcome to the pages of our club", parts=parts), "a.jsonl")
+    with pytest.raises(ValueError, match="with --text"):
+        read_texts(source, Columns())
+    assert read_texts(source, Columns(("parts",)))[0] == " ".join(parts)
+
+
 def test_a_pages_markup_is_no_rival_to_its_text(saved):
     source = saved(records(text=BODY, html=f"<p>{BODY * 9}</p>"), "a.jsonl")
     assert read_texts(source, Columns())[0] == BODY

@@ -9,7 +9,7 @@ from larm.labels.matching import LABEL_PREFIX, match_key
 from larm.labels.values import Label
 
 # Names rarely hold the first, and often the last: "card" and "fee" may well make "card fee".
-_PLAIN_SEPARATORS = (*"\n\t|;,\uff5c\uff1b\uff0c\u3001", LABEL_PREFIX)
+_PLAIN_SEPARATORS = (*"\n\r\t|;,\uff5c\uff1b\uff0c\u3001", r"\n", LABEL_PREFIX)
 _WEAK_SEPARATORS = (" and ", " ", "_", ":")
 _SEPARATORS = (*_PLAIN_SEPARATORS, "::", *"#+&/^~\u2022\u00b7", *_WEAK_SEPARATORS)
 _LIST = re.compile(r"""(?s)\[(.*)\]|\{(.*)\}|c?\((\s*['"].*|\s*)\)|set\(()\)""")

@@ -187,6 +187,8 @@ def split_into_strings(content: bytes, end: bytes) -> Any:
 
 
 def _as_text(cell: Any, path: str) -> str:
+    if isinstance(cell, list) and all(isinstance(part, str) for part in cell):
+        return " ".join(cell)  # paragraphs, or tokens
     if isinstance(cell, list | dict):
         kind = "a list" if isinstance(cell, list) else "an object"
         raise ValueError(f"{path!r} holds {kind}, not a text: name a path in it with --text")

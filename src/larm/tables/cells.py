@@ -15,7 +15,7 @@ from larm.tables.columns import NUMBER, Chooser, is_ticked
 from larm.tables.table import Table, is_blank
 
 _MADE_INERT = ("'-", "'+", "'=", "'@")  # how labels start that predict kept from being formulas
-_ESCAPES = {r"\n": "\n", r"\r\n": "\n", r"\t": "\t", "tab": "\t"}
+_ESCAPES = {r"\n": "\n", r"\r\n": "\n", r"\r": "\r", r"\\n": r"\n", r"\t": "\t", "tab": "\t"}
 _RANGE = re.compile(r"\[-?[\d.]+, ?-?[\d.]+\]")  # no list, if all are like it
 _MAY_BE_THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}([.,])\d{3}")
 

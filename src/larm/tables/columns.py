@@ -44,6 +44,7 @@ STAMP = re.compile(
     r"([T ,]*[\d:.]+)?( ?([AaPp][Mm]|[A-Z]{1,4}|[-+][\d:]+)){0,3}|[^@\s]+@[^@\s]+\.\w+"
 )
 _WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\d_]{2,}")
+_MOST_TAGS = 20  # A longer list of strings is a text, in tokens.
 _MOST_PATHS, _PATH_ROWS, _STRAY_WORDS, _USUAL_ROWS = 200, 100, 12, 20
 _TICKS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "x", "✓", "✔"), True)
 _TICKS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
@@ -413,6 +414,8 @@ def _plain(cell: Any) -> Any:
     """A list or a one-hot object looks like its first item; other objects like nothing."""
     if isinstance(cell, dict):
         cell = ticked(cell)
+    if isinstance(cell, list) and len(cell) > _MOST_TAGS and isinstance(cell[0], str):
+        return " ".join(map(str, cell[:_MOST_TAGS]))
     if isinstance(cell, list):
         return None if not cell or isinstance(cell[0], dict | list) else cell[0]
     return cell
