@@ -13,6 +13,7 @@ MOST_CLASSES = 200  # With more, each has too few held-out texts to place it by.
 _POWERS, _CLEAR_GAIN = np.array([0, 0.05, 0.1, 0.14, 0.2, 0.3, 0.4, 0.6, 0.8]), 0.01
 _IS_LARGE = _POWERS >= 0.2  # Such a lift must be all but free, and clearly beat the small ones.
 _ACCURACY_SPENT = np.where(_IS_LARGE, 0.0003, 0.0015)
+_FEWEST_FOR_A_LIFT = 500  # held-out texts. With fewer, its cost in accuracy cannot be seen.
 
 
 def is_uneven(sizes: Floats | Ints) -> bool:
@@ -50,7 +51,8 @@ def fit_shifts(scores: Floats, labels: Ints, weights: Floats, shares: Floats) ->
     bounds = [(-1, 5), *[(-20, 20)] * classes]
     found = minimize(cost, np.zeros(len(pulls)), jac=True, bounds=bounds, options={"maxiter": 60}).x
     sharpness, offsets = np.exp(found[0]), found[1:]
-    offsets += _lifts(sharpness * scores, offsets, labels, weights, shares)
+    if len(labels) >= _FEWEST_FOR_A_LIFT:
+        offsets += _lifts(sharpness * scores, offsets, labels, weights, shares)
     return np.asarray(offsets * unit / sharpness, np.float32)
 
 
