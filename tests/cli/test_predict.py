@@ -5,6 +5,7 @@ import json
 import os
 import signal
 import subprocess
+import sys
 import time
 import tracemalloc
 from functools import partial
@@ -272,6 +273,19 @@ def test_a_signal_leaves_no_draft(news, tmp_path, ending):
         process.send_signal(ending)
         assert process.wait() == 128 + ending
     assert not any(tmp_path.iterdir())
+
+
+def test_a_signal_that_a_library_swallows_comes_again():
+    code = """
+import contextlib, signal, time, larm.cli, larm.cli.app
+def run():
+    with contextlib.suppress(BaseException):
+        signal.raise_signal(signal.SIGTERM)
+    time.sleep(60)
+larm.cli.app.run = run
+larm.cli.main()
+"""
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 128 + signal.SIGTERM
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")

@@ -5,6 +5,8 @@ import gc
 import os
 import signal
 import sys
+import threading
+import weakref
 from typing import NoReturn
 
 from larm.files import is_closed_pipe
@@ -12,6 +14,7 @@ from larm.files import is_closed_pipe
 _BAD_OUTPUT = 2
 _SIGNALLED, _INTERRUPTED, _PIPE_CLOSED = 128, 130, 141  # as shells report signals
 _OBJECTS_PER_COLLECTION = 500_000
+_PATIENCE = 0.5  # seconds
 
 
 def main() -> None:
@@ -43,8 +46,24 @@ def main() -> None:
             signal.signal(ending, signal.SIG_DFL)
 
 
+class _Signalled(SystemExit):
+    """Arrow swallows any error while it probes for an import. The signal then comes again."""
+
+    def __init__(self, number: int) -> None:
+        super().__init__(_SIGNALLED + number)
+        raised = weakref.ref(self)
+
+        def again() -> None:
+            if raised() is None and signal.getsignal(number) is _exit_cleanly:
+                os.kill(os.getpid(), number)
+
+        timer = threading.Timer(_PATIENCE, again)
+        timer.daemon = True
+        timer.start()
+
+
 def _exit_cleanly(number: int, _: object) -> NoReturn:
-    sys.exit(_SIGNALLED + number)
+    raise _Signalled(number)
 
 
 def _exit_without_output(code: int) -> NoReturn:
