@@ -77,8 +77,8 @@ def _parse_if_plain(
     if dialect.quote not in ('"', "none") or dialect.skips_spaces or ord(dialect.delimiter) > 127:
         return None
     codes = np.frombuffer(content, np.uint8)
-    places = quotes_and_controls(codes)
-    quotes, returns, ends = (places[codes[places] == code] for code in b'"\r\n')
+    found = codes[places := quotes_and_controls(codes)]
+    quotes, returns, ends = (places[found == code] for code in b'"\r\n')
     if dialect.quote == '"':
         edges = [*f'"\r\n{dialect.delimiter}'.encode()]
         beside = codes.take(np.append(quotes[::2] - 1, quotes[1::2] + 1), mode="clip")

@@ -24,7 +24,7 @@ from larm.training.evidence.svm import Examples
 _SMOOTHINGS = 1, 5, 40  # in rows
 COMPONENTS = KINDS * (4 + len(_SMOOTHINGS))
 _PULL, _FEW_ROWS = 1.0, 300  # towards the ridge regression alone, in rows; with few, far more
-_STEADYING = 0.3  # the cost of a drift with length that the scores do not show, beside an error's
+_STEADYING = 0.1  # the cost of a drift with length that the scores do not show, beside an error's
 _JOINED = 500  # texts of a fold, to measure that drift
 _NARROW = 0.05  # a variance of lengths, in doublings, below which the scores show little of it
 
