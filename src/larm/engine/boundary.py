@@ -48,10 +48,7 @@ def fit_shifts(scores: Floats, labels: Ints, weights: Floats, shares: Floats) ->
         loss = pulls @ parameters**2 - weights @ logs[rows, labels]
         return loss, gradient + 2 * pulls * parameters
 
-    # One rare class is no reason to move the boundaries among the common ones.
-    is_common = (_EVEN * shares >= shares.max()) & (_EVEN * counts >= counts.max())
-    is_kept = is_common & (1 < is_common.sum() < classes)
-    bounds = [(-1, 5), *((0, 0) if stays else (-20, 20) for stays in is_kept)]
+    bounds = [(-1, 5), *[(-20, 20)] * classes]
     found = minimize(cost, np.zeros(len(pulls)), jac=True, bounds=bounds, options={"maxiter": 60}).x
     sharpness, offsets = np.exp(found[0]), found[1:]
     if len(labels) >= _FEWEST_FOR_A_LIFT:
