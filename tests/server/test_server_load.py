@@ -93,7 +93,8 @@ def test_stalled_clients_do_not_hold_up_the_exit(wide):
 
 
 def test_a_connection_stays_open_as_long_as_max_idle_says_and_a_hangup_is_quiet(news):
-    with serving(news / "news.larm") as server, server.connection() as connection:
+    as_usual = "env", "--default-signal=HUP"  # also under nohup
+    with serving(news / "news.larm", through=as_usual) as server, server.connection() as connection:
         for pause in 0, 5.5:  # Uvicorn's own limit is 5 seconds.
             time.sleep(pause)
             connection.request("GET", "/health")

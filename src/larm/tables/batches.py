@@ -59,7 +59,7 @@ class Batch(ABC):
 
     def texts(self, paths: Sequence[str]) -> tuple[Any, Problems]:
         """Each row's cells, joined: a list or an Arrow array. A row with a problem has ""."""
-        columns, problems = [self.cells(path) for path in paths], Problems()
+        columns, problems = [_with_lists_joined(self.cells(path)) for path in paths], Problems()
         if len(columns) == 1 and set(map(type, columns[0])) <= {str}:
             return columns[0], problems
         texts = [""] * len(self)
@@ -186,9 +186,15 @@ def split_into_strings(content: bytes, end: bytes) -> Any:
     return pyarrow.StringArray.from_buffers(len(ends), *buffers)
 
 
+def _with_lists_joined(cells: list[Any]) -> list[Any]:
+    """A column of paragraphs or tokens. Among strings, a list is a bad cell."""
+    if any(isinstance(cell, str) for cell in cells):
+        return cells
+    are_parts = (isinstance(cell, list) and set(map(type, cell)) <= {str} for cell in cells)
+    return [" ".join(cell) if own else cell for cell, own in zip(cells, are_parts, strict=True)]
+
+
 def _as_text(cell: Any, path: str) -> str:
-    if isinstance(cell, list) and all(isinstance(part, str) for part in cell):
-        return " ".join(cell)  # paragraphs, or tokens
     if isinstance(cell, list | dict):
         kind = "a list" if isinstance(cell, list) else "an object"
         raise ValueError(f"{path!r} holds {kind}, not a text: name a path in it with --text")
