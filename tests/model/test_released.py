@@ -14,7 +14,7 @@ import larm
 from larm.readers import READERS
 
 RELEASED = Path(__file__).parents[1] / "released"
-CLASSIFIERS = sorted(p for p in RELEASED.glob("format-*/*.larm") if p.stem != "scores")
+CLASSIFIERS = sorted(p for p in RELEASED.glob("format-*/*.larm") if "scores" not in p.stem)
 
 
 def assert_same(verdict, expected):
@@ -39,8 +39,8 @@ def at_the_stop(model, texts):
 
 
 def test_every_reader_is_kept_in_a_released_format():
-    kept = {path.stem for path in RELEASED.glob("format-*/*.larm")}
-    assert kept == {*READERS, "label-sets", "sparse-characters", "recall", "scores"}
+    kept = {path.stem for path in CLASSIFIERS}
+    assert kept == {*READERS, "label-sets", "sparse-characters", "recall"}
 
 
 @pytest.mark.parametrize("path", CLASSIFIERS, ids=lambda path: path.name)
@@ -64,13 +64,17 @@ def test_a_released_stream_stops_early_where_it_did():
     assert_same(stream.feed(expected["rest"]), expected["verdict"])
 
 
-def test_a_released_score_model_and_its_pickle_give_their_scores():
-    expected = json.loads((RELEASED / "format-3-2/scores.json").read_text())
-    model = larm.load(RELEASED / "format-3-2/scores.larm")
-    regressor = pickle.loads((RELEASED / "pickles-0.3.0/scores-regressor.pickle").read_bytes())
+@pytest.mark.parametrize("path", sorted(RELEASED.glob("format-*/scores*.larm")), ids=str)
+def test_a_released_score_model_gives_its_scores(path):
+    model, expected = larm.load(path), json.loads(path.with_suffix(".json").read_text())
     assert expected["info"].items() <= model.info().items()
-    for scores in model.scores(expected["texts"]), regressor.predict(expected["texts"]):
-        assert scores == pytest.approx(expected["scores"], abs=1e-4)
+    assert model.scores(expected["texts"]) == pytest.approx(expected["scores"], abs=1e-4)
+
+
+def test_a_released_regressor_gives_its_scores():
+    expected = json.loads((RELEASED / "format-3-2/scores.json").read_text())
+    regressor = pickle.loads((RELEASED / "pickles-0.3.0/scores-regressor.pickle").read_bytes())
+    assert regressor.predict(expected["texts"]) == pytest.approx(expected["scores"], abs=1e-4)
 
 
 @pytest.mark.filterwarnings("ignore::larm.LarmWarning")  # It says that the teacher is another.
