@@ -9,7 +9,7 @@ from larm.arrays import Array, Bools, Ints
 from larm.corpus.recipe import Step
 from larm.model.criterion import Criterion
 from larm.tables.batches import Batch, Problems, as_list
-from larm.tables.columns import misplaced_texts
+from larm.tables.misplaced import misplaced_texts
 from larm.text.texts import as_texts
 
 # What became of a row in a step. Only WHOLE and PARTIAL have a score.

@@ -11,7 +11,8 @@ from larm.errors import InputError, notice
 from larm.labels import MOST_LABELS_OF_A_TEXT, Label, LabelMatcher
 from larm.labels.joined import printed_list, refuse_joined
 from larm.tables.batches import Batch, ticked
-from larm.tables.columns import NUMBER, Chooser, is_ticked
+from larm.tables.columns import Chooser
+from larm.tables.profiles import NUMBER, is_ticked
 from larm.tables.table import Table, is_blank
 
 _MADE_INERT = ("'-", "'+", "'=", "'@")  # how labels start that predict kept from being formulas

@@ -3,15 +3,15 @@
 import re
 import shlex
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from functools import cache, cached_property
-from itertools import filterfalse, islice
-from typing import Any, Self
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice
+from typing import Any
 
 from larm.errors import InputError, notice
 from larm.labels import Columns
-from larm.tables.batches import Batch, Record, lookup, paths_in, size_of, ticked
-from larm.tables.table import Source, Table, is_blank, names_in, simplified
+from larm.tables.batches import Record, lookup, paths_in, size_of, ticked
+from larm.tables.profiles import Profile
+from larm.tables.table import Source, Table, names_in, simplified
 
 TEXT_NAMES = {
     *("text", "texts", "body", "content", "contents", "message", "description", "document"),
@@ -24,8 +24,8 @@ _LABEL_NAMES = {
     *("sentiment", "polarity", "topic", "tag", "labelname", "labeltext", "y"),
 }
 _SCORE_NAMES = {"score", "rating", "stars", "grade"}
-_TEASER_NAMES = _TITLE_NAMES | {"description", "abstract"}
-_LIKE_A_BODY = re.compile("(text|body|content|article|story)(raw|plain|full|clean)?$")
+TEASER_NAMES = _TITLE_NAMES | {"description", "abstract"}
+LIKE_A_BODY = re.compile("(text|body|content|article|story)(raw|plain|full|clean)?$")
 _KNOWN_NAMES = TEXT_NAMES | _TITLE_NAMES | _LABEL_NAMES
 _ID_NAME = re.compile(
     r"(?i)(.*[\W_])?(id|uuid|guid|key|idx|no|nr|number|num)\.?|index|row|#|unnamed: 0"
@@ -37,17 +37,8 @@ _VERDICT = ("label", "confidence", "words_read", "chars_read", "reason")
 _RANKINGS = ("labels", "top_labels", "top_probabilities", "probabilities")
 CARRIED = "input_"
 
-NUMBER = re.compile(r"[-+]?(\d+([.,]\d*)?|\.\d+)([eE][-+]?\d+)?")
-# A date, a time or an e-mail address.
-STAMP = re.compile(
-    r"(\d{1,4}([-/.])(\d\d?|\w{3})\2\d{1,4}|\d\d?:\d\d|\w{3,9} \d\d?, \d{4}|\d\d? \w{3,9} \d{4})"
-    r"([T ,]*[\d:.]+)?( ?([AaPp][Mm]|[A-Z]{1,4}|[-+][\d:]+)){0,3}|[^@\s]+@[^@\s]+\.\w+"
-)
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W\d_]{2,}")
 _MOST_TAGS = 20  # A longer list of strings is a text, in tokens.
-_MOST_PATHS, _PATH_ROWS, _STRAY_WORDS, _USUAL_ROWS = 200, 100, 12, 20
-_TICKS = dict.fromkeys(("1", "1.0", "1,0", "true", "t", "yes", "y", "x", "✓", "✔"), True)
-_TICKS |= dict.fromkeys(("0", "0.0", "0,0", "false", "f", "no", "n"), False)
+MOST_PATHS, _PATH_ROWS = 200, 100
 # How annotation tools mark a void row: the field, its values that void, and all its others.
 _VOIDS = (
     ("answer", {"reject", "ignore"}, {"accept"}),  # Prodigy
@@ -67,36 +58,6 @@ def names_a_column(cells: Iterable[Any], source: Source) -> bool:
     )
 
 
-def is_ticked(cell: Any) -> bool | None:
-    """Of a column that stands for one label. None if the cell says neither."""
-    return False if is_blank(cell) else _TICKS.get(str(cell).strip().lower())
-
-
-def stray_texts(record: Record, is_missing: bool) -> Iterator[str]:
-    """Where a row without a text may hold one after all. Beside an empty cell, only names count."""
-    for path in islice(paths_in(record), _MOST_PATHS):
-        key, cell = simplified(path.rpartition(".")[2]), lookup(record, path)
-        if isinstance(cell, str) and key not in _TEASER_NAMES and not cell.startswith("<"):
-            words, is_named = Profile([cell]).words, key in TEXT_NAMES or _LIKE_A_BODY.search(key)
-            if (is_named and words >= 3) or (is_missing and words >= _STRAY_WORDS):
-                yield path
-
-
-def misplaced_texts(
-    batch: Batch, paths: Sequence[str], texts: list[str], rows: list[int]
-) -> Iterator[tuple[int, str]]:
-    """Those of these textless rows that have their text in another field, and what to do."""
-    # A field that is filled beside a text too does not take its place.
-    usual = batch.take([row for row, text in enumerate(texts) if text][:_USUAL_ROWS])
-    is_usual, textless = cache(lambda path: any(usual.cells(path))), batch.take(rows)
-    cells = zip(*map(textless.cells, paths), strict=True)
-    for row, record, own in zip(rows, textless.records, cells, strict=True):
-        if other := next(filterfalse(is_usual, stray_texts(record, "" not in own)), None):
-            advice = " ".join(f"--text {path}" for path in (*paths, other))
-            problem = f"its text seems to be in {other!r}. If so, say {advice}."
-            yield row, f"{batch.where(row)} has no {paths[0]!r}, and {problem}"
-
-
 def announce_columns(columns: Mapping[str, Sequence[str]]) -> None:
     parts = [
         f"the {role} from column{'s' * (len(names) > 1)} {' + '.join(map(repr, names))}"
@@ -104,54 +65,6 @@ def announce_columns(columns: Mapping[str, Sequence[str]]) -> None:
         if names
     ]
     notice(f"Reading {', and '.join(parts)}")
-
-
-class Profile:
-    """What a column's cells look like."""
-
-    def __init__(self, cells: Iterable[Any]) -> None:
-        self.values = [str(cell).strip()[:200] for cell in cells if not is_blank(cell)]
-        self.distinct = set(self.values)
-
-    @classmethod
-    def of(cls, rows: Sequence[Sequence[Any]], at: int) -> Self:
-        return cls(row[at] for row in rows if at < len(row))
-
-    @property
-    def varies(self) -> bool:
-        return len(self.distinct) > 1
-
-    @property
-    def is_ticks(self) -> bool:
-        return None not in map(is_ticked, self.distinct)
-
-    @property
-    def is_numeric(self) -> bool:
-        return bool(self.values) and all(map(NUMBER.fullmatch, self.distinct))
-
-    @property
-    def is_stamps(self) -> bool:
-        return bool(self.values) and all(map(STAMP.fullmatch, self.distinct))
-
-    @property
-    def repeats(self) -> bool:
-        """As labels do: a few values, many times."""
-        count = len(self.values)
-        return len(self.distinct) <= (count / 2 if count > 20 else count - 1)
-
-    @cached_property
-    def words(self) -> float:
-        """The mean number of words. A path or an address without a space counts as one."""
-        sample = [] if self.is_stamps else self.values[:200]
-        counts = (
-            len(_WORD.findall(v)) if " " in v or not v.isascii() else len(_WORD.findall(v)[:1])
-            for v in sample
-        )
-        return sum(counts) / max(len(sample), 1)
-
-    @property
-    def is_prose(self) -> bool:
-        return self.words >= 6 or (self.words >= 2 and not self.repeats)
 
 
 class Chooser:
@@ -241,7 +154,7 @@ class Chooser:
         sizes = {name: sum(map(size_of, filter(None, self.cells(name)))) for name in chosen}
         rivals = {
             name: sum(map(size_of, filter(None, self.cells(name))))
-            for name in free[:_MOST_PATHS]
+            for name in free[:MOST_PATHS]
             if name not in chosen and self.profile(name).is_prose
             if sum(value[0] in "<{" for value in self.profile(name).values) < len(self._sample) / 2
         }
@@ -249,7 +162,7 @@ class Chooser:
         keys = {self._keys.get(name) for name in chosen}
         if rivals.get(rival, 0) <= sum(sizes.values()) * (4 if "text" in keys else 1):
             return tuple(chosen)
-        if keys <= _TEASER_NAMES and _LIKE_A_BODY.search(self._keys[rival]):
+        if keys <= TEASER_NAMES and LIKE_A_BODY.search(self._keys[rival]):
             return *(name for name in chosen if self._keys[name] in _TITLE_NAMES), rival
         raise self.unsettled(
             f"has more prose in {rival!r} than in {' + '.join(map(repr, chosen))}. Say which is "
@@ -400,12 +313,12 @@ class Chooser:
         for record in self._sample[:: 1 + len(self._sample) // _PATH_ROWS]:
             for name, cell in record.items():
                 if isinstance(cell, dict | list) and self._keys.get(name):
-                    inside = [f"{name}.{path}" for path in islice(paths_in(cell), _MOST_PATHS)]
+                    inside = [f"{name}.{path}" for path in islice(paths_in(cell), MOST_PATHS)]
                     found |= dict.fromkeys(inside)
                     lead_of_objects[name] += bool(inside)
                 elif isinstance(cell, str) and cell:
                     lead_of_objects[name] -= 1
-        for path in islice(found, _MOST_PATHS):
+        for path in islice(found, MOST_PATHS):
             self._keys.setdefault(path, simplified(path.rpartition(".")[2]))
         return set(+lead_of_objects)
 

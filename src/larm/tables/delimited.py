@@ -14,11 +14,11 @@ import pyarrow.csv as arrow_csv
 
 from larm.errors import InputError, notice, warn
 from larm.tables.batches import Batch, Columnar, quotes_and_controls
-from larm.tables.columns import NUMBER, Profile
 from larm.tables.decoding import Lines
 from larm.tables.dialect import ONE_COLUMN, Dialect, Trial, guess_dialect
 from larm.tables.header import Layout, Row
 from larm.tables.lines import read_lines
+from larm.tables.profiles import NUMBER, Profile
 from larm.tables.table import HEAD_ROWS, MOST_CELL_CHARACTERS, Source, Table, too_long
 
 _HEAD_LINES = 1000

@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from larm.errors import InputError
-from larm.tables.columns import Profile, names_a_column
+from larm.tables.columns import names_a_column
+from larm.tables.profiles import Profile
 from larm.tables.table import MOST_CELL_CHARACTERS, Source
 
 ONE_COLUMN = "\x1f"  # a delimiter that no text has

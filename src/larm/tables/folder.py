@@ -10,8 +10,9 @@ from typing import NamedTuple
 
 from larm.errors import InputError, warn
 from larm.files import FileInfo, entries, entry, is_url, read_stored
-from larm.tables.columns import TEXT_NAMES, stray_texts
+from larm.tables.columns import TEXT_NAMES
 from larm.tables.decoding import read_text
+from larm.tables.misplaced import stray_texts
 from larm.tables.table import Source, format_suffix, simplified
 
 JOURNAL = ".larm-filter"  # marks a folder that larm filter wrote

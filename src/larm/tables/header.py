@@ -9,7 +9,8 @@ from collections.abc import Iterable, Iterator
 from typing import Any, TypeAlias
 
 from larm.errors import InputError, notice
-from larm.tables.columns import NUMBER, STAMP, Profile, is_id_name, names_a_column
+from larm.tables.columns import is_id_name, names_a_column
+from larm.tables.profiles import NUMBER, STAMP, Profile
 from larm.tables.table import (
     HEAD_ROWS,
     MOST_COLUMNS,

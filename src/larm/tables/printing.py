@@ -11,7 +11,7 @@ import pyarrow.compute as kernels
 
 from larm.arrays import Array
 from larm.tables.batches import as_list, quotes_and_controls, split_into_strings
-from larm.tables.columns import NUMBER
+from larm.tables.profiles import NUMBER
 
 _BETWEEN_LABELS = "|"
 _ESCAPES = [orjson.dumps(chr(code))[1:-1] for code in range(128)]

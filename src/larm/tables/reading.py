@@ -13,7 +13,8 @@ from larm.files import absolute
 from larm.labels import Columns, Label, is_list, of_one_type
 from larm.tables.batches import Batch, as_list, picked
 from larm.tables.cells import LabelReader, ScoreReader
-from larm.tables.columns import Chooser, announce_columns, misplaced_texts
+from larm.tables.columns import Chooser, announce_columns
+from larm.tables.misplaced import misplaced_texts
 from larm.tables.opening import open_table
 from larm.tables.table import Oddities, Source, Table
 
