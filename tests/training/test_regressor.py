@@ -54,7 +54,7 @@ def test_the_units_do_not_matter(regressor, rows, new):
     )
 
 
-@pytest.mark.parametrize(("stray", "step"), [(-1, 10), (-999, 4), (99, 20), (2024, 10_000)])
+@pytest.mark.parametrize(("stray", "step"), [(-9, 10), (-999, 4), (99, 20), (2024, 10_000)])
 def test_scores_off_the_scale_are_skipped(rows, new, stray, step):
     dirty, texts = np.array(rows.labels, float), np.array(rows.texts, object)
     dirty[::step] = stray
@@ -65,6 +65,17 @@ def test_scores_off_the_scale_are_skipped(rows, new, stray, step):
     assert np.array_equal(found.predict(new.texts), expected.predict(new.texts))
     with pytest.warns(larm.LarmWarning, match="off the others' scale"):
         assert found.score(texts, dirty) == expected.score(*clean)
+
+
+def test_a_minus_one_that_may_be_a_grade_is_not_dropped(regressor, rows):
+    marked, texts = np.array(rows.labels, float), np.array(rows.texts, object)
+    marked[::10] = -1
+    with pytest.raises(ValueError, match="scores are -1, and no other is negative"):
+        larm.Regressor(WORDS).fit(texts, marked)
+    assert larm.Regressor(WORDS).fit(texts, marked + 1).model_.info()["scale"] == [0, 6]
+    with pytest.warns(larm.LarmWarning, match="off the others' scale: -1 "):  # Its scale is known.
+        found = regressor.score(texts, marked)
+    assert found == regressor.score(texts[marked >= 0], marked[marked >= 0])
 
 
 @pytest.mark.parametrize(
