@@ -90,7 +90,9 @@ def grades(test):
 @pytest.fixture(scope="session")
 def scorer(train, news):
     """A score model, also in the news folder as grades.larm."""
-    model = larm.Regressor().fit(*graded(train, 1200, seed=0)).model_
+    # Rows share articles, so those that set the scale come from articles of their own.
+    rows, held_out = graded(train.part(slice(400, None)), 1200, 0), train.part(slice(400))
+    model = larm.Regressor().fit(*rows, validation=tuple(graded(held_out, 400, 2))).model_
     model.save(news / "grades.larm")
     return model
 

@@ -84,8 +84,7 @@ def json_fields(path, value):
     elif isinstance(value, dict):
         for key, item in value.items():
             yield f"{path}.{key}"
-            if key != "quantiles":  # Its keys are data.
-                yield from json_fields(f"{path}.{key}", item)
+            yield from json_fields(f"{path}.{key}", item)
 
 
 @pytest.fixture
@@ -164,7 +163,7 @@ def is_documented(line, found):
         shown = flag if flag[0] == "-" else flag.upper().removesuffix("S")
         return shown in found[f"larm {command}"]
     if kind == "json":
-        command, *_, field = rest.split(".")
+        command, *_, field = re.sub(r"(?<=quantiles)\..*", "", rest).split(".")  # Those are shares.
         return any(field in found[name] for name in JSON_ENTRIES[command])
     path, _, arguments = line.partition("(")
     owner, _, member = path.partition(".")

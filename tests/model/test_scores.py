@@ -14,7 +14,7 @@ def test_scores_are_on_the_labels_scale(scorer, grades, news):
     assert np.array_equal(scores, [scorer.scores([text])[0] for text in grades.texts])
     assert scores.mean() == pytest.approx(np.mean(grades.labels), abs=0.5)
     assert np.polyfit(scores, grades.labels, 1)[0] == pytest.approx(1, abs=0.15)
-    assert np.mean(scores >= 2.5) == pytest.approx(np.mean(np.array(grades.labels) > 2), abs=0.1)
+    assert np.mean(scores >= 2.5) == pytest.approx(np.mean(np.array(grades.labels) > 2), abs=0.06)
     assert scorer.scores([""])[0] == pytest.approx(2.5, abs=0.2)
 
 
