@@ -95,3 +95,9 @@ def imported(name: str, flag: str) -> Any:
         raise InputError(
             f"{flag} {name} could not be loaded: {type(error).__name__}: {error}"
         ) from None
+
+
+def refuse_beside(flag: str, value: object, **others: object) -> None:
+    for other, given in others.items():
+        if value is not None and given is not None:
+            raise InputError(f"--{other} does not go with --{flag}: leave one of them out")

@@ -7,7 +7,6 @@ from larm.cli import options
 from larm.cli.data_options import reads_data
 from larm.cli.outputs import check_output
 from larm.cli.terminal import progress_bar, show
-from larm.cli.train import refuse_beside
 from larm.errors import InputError
 from larm.labels import Columns
 from larm.tables.table import Source
@@ -43,8 +42,8 @@ def test(
     loaded = larm.load(model)
     Request(loaded.contents, tolerance, precision)  # A bad one is refused before the reading.
     as_scores = score is not None
-    refuse_beside("score", score, label=label, **{"multi-label": multi_label})
-    refuse_beside("score", score, tolerance=tolerance, precision=precision)
+    options.refuse_beside("score", score, label=label, **{"multi-label": multi_label})
+    options.refuse_beside("score", score, tolerance=tolerance, precision=precision)
     if as_scores and not are_numbers(loaded.classes):
         raise InputError("this model's classes are not numbers: name their column with --label")
     with progress_bar() as progress:

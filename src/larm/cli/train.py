@@ -151,8 +151,8 @@ def train(
     output_format(doubts)
     for_classes = {"label": label, "multi-label": multi_label, "classes": classes, "recall": recall}
     for_classes |= {"watch": watch, "class-weight": class_weight, "doubts": doubts}
-    refuse_beside("score", score, **for_classes, tolerance=tolerance)
-    refuse_beside("watch", watch, tolerance=tolerance)
+    options.refuse_beside("score", score, **for_classes, tolerance=tolerance)
+    options.refuse_beside("watch", watch, tolerance=tolerance)
     settings = _reader_settings(reader, watch, false_alarms, max_size)
     checkpoint = Path(f"{Path(output).name if is_url(output) else output}.checkpoint")
     if resumes := "checkpoint" in settings.get_params():
@@ -220,12 +220,6 @@ def _check_files(outputs: list[PathLike | None], inputs: list[str | None]) -> No
             raise InputError(f"{path} is named for two outputs: give each its own file")
     if inputs.count("-") > 1:
         raise InputError("standard input can be read only once: give the other data as a file")
-
-
-def refuse_beside(flag: str, value: object, **others: object) -> None:
-    for other, given in others.items():
-        if value is not None and given is not None:
-            raise InputError(f"--{other} does not go with --{flag}: leave one of them out")
 
 
 def _parse_recall(given: list[str]) -> dict[str, float]:

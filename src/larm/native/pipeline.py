@@ -1,4 +1,7 @@
-"""Numba's compiler, less the steps that larm's code has no use for. They are half of its time."""
+"""Numba's compiler, less the steps that larm's code has no use for. They are half of its time.
+
+So in compiled code, `min` and `max` take two numbers, and no loop is unrolled, however short.
+"""
 
 from functools import cache
 from types import SimpleNamespace

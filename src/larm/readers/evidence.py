@@ -233,7 +233,7 @@ def _locate(weights: Weights, keys: Hashes, slots: Hashes, count: int) -> None:
     for at in range(count):
         prefetch(table + signed(slots[at]) * row_size)
     offset = _CACHE_LINE
-    while offset <= row_size != _CACHE_LINE:
+    while row_size > _CACHE_LINE and offset <= row_size:
         for at in range(count):
             prefetch(table + signed(slots[at]) * row_size + min(offset, row_size - 1))
         offset += _CACHE_LINE

@@ -7,6 +7,7 @@ component. All are sums over the same features, so any blend folds into one weig
 """
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -70,10 +71,8 @@ class _Components:
     """Of the held-out rows."""
 
     def __init__(self, data: TrainingSet, held_out: Sequence[HeldOut]) -> None:
-        self._data = data
+        self._data, self._held_out = data, held_out
         self._values, self.rows = held_out_scores(held_out, data.texts, COMPONENTS)
-        drifts = [_drift(reader, data.texts[rows]) for reader, rows in held_out if len(rows)]
-        self._drift = np.mean(drifts, axis=0)
         self.centred, self.scores = (
             self._values.astype(float),
             data.standardised(data.scores)[self.rows],
@@ -82,6 +81,12 @@ class _Components:
             is_own = np.isin(self.rows, rows)
             self.centred[is_own] -= self.mean_of(rows)
             self.scores[is_own] -= np.average(self.scores[is_own], weights=data.weights[rows])
+
+    @cached_property
+    def _drift(self) -> Floats:
+        texts = self._data.texts
+        drifts = [_drift_of(reader, texts[rows]) for reader, rows in self._held_out if len(rows)]
+        return np.asarray(np.mean(drifts, axis=0))
 
     def mean_of(self, rows: Ints) -> Floats:
         is_own = np.isin(self.rows, rows)
@@ -107,7 +112,7 @@ class _Components:
         return np.linalg.solve(square + np.diag(pulls), product + pulls * ridge)
 
 
-def _drift(reader: Reader, texts: Texts) -> Floats:
+def _drift_of(reader: Reader, texts: Texts) -> Floats:
     """What twice the words do to each component, on average: each text is joined to another."""
     own = texts[:: 1 + len(texts) // _JOINED].strings()
     both = as_texts([*own, *map("{} {}".format, own, own[len(own) // 2 :] + own)])
