@@ -51,6 +51,25 @@ def workbook(*rows):
     return file.getvalue()
 
 
+def libreoffice(*rows):
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    cell = '<table:table-cell office:value-type="string"><text:p>{}</text:p></table:table-cell>'
+    body = (f"<table:table-row>{''.join(map(cell.format, row))}</table:table-row>" for row in rows)
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Sheet1">{"".join(body)}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    return file.getvalue()
+
+
 def parquet(records):
     pq.write_table(pa.Table.from_pylist(records), file := io.BytesIO())
     return file.getvalue()
@@ -77,12 +96,24 @@ FORMS = {
     "parquet": parquet(RECORDS),
     "gzipped parquet": gzip.compress(parquet(RECORDS)),
     "xlsx": workbook(["Export"], [], ["Category", "Message"], *PAIRS),
+    "ods": libreoffice(["label", "text"], *PAIRS),
 }
 
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_reads_as_the_clean_file(read, form):
     assert read(FORMS[form])[:2] == (TEXTS, LABELS)
+
+
+@pytest.mark.parametrize(
+    ("cell", "said"), [("#REF!", "The first is #REF! in AB3"), ("=1+1", "The first is in AB3")]
+)
+def test_a_cell_without_a_value_is_named(read, cell, said):
+    others = [f"note {at}" for at in range(26)]
+    rows = [["label", *others, "text"], ["a", *others, "one"], ["b", *others, cell]]
+    texts, _, warned = read(workbook(*rows, ["b", *others, "two"]))
+    assert [text for text in texts if text] == ["one", "two"]
+    assert said in warned
 
 
 def test_a_folder_for_each_class(read, tmp_path):

@@ -8,20 +8,26 @@ from collections.abc import Iterator
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    CellError,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from larm.errors import InputError, notice, warn
 from larm.tables.batches import Batch, in_batches
 from larm.tables.header import Layout
 from larm.tables.table import Source, Table
 
-# The reader lays a sheet out whole, with a copy of a shared string for each cell. It also gives an
-# error as an empty cell, and tells nothing of hidden rows. So the XML is searched first.
+# The reader lays a sheet out whole, with a copy of a shared string for each cell. It also tells
+# nothing of hidden rows, or of formulas without a value. So the XML is searched too.
 _MOST_CELLS, _FREE_CELLS, _MOST_SPARSENESS = 50_000_000, 5_000_000, 10
 _CELL_NAME = re.compile(rb"""\sr=["']([A-Z]{1,7})(\d{1,10})["'][^>]*(?<!/)>""")
 _SHARED = re.compile(rb"""\st=["']s["'][^>]*>\s*<(?:\w+:)?v>\s*(\d{1,10})""")
 _STRING_START = re.compile(rb"<(?:\w+:)?si[\s/>]")
-_ERROR = re.compile(rb"""\st=["']e["'][^>]*>(?:<[^>]*>[^<]*){0,2}?<(?:\w+:)?v>([^<]*)""")
 _NOT_COMPUTED = re.compile(rb"</(?:\w+:)?f>(?:<v ?/>|<v></v>)?</(?:\w+:)?c>")
 _HIDDEN_ROW = re.compile(rb"""<(?:\w+:)?row\s[^>]*hidden=["'](?:1|true)""")
 _WORKBOOKS = {"xl/workbook.xml", "xl/workbook.bin", "content.xml"}
@@ -41,17 +47,18 @@ def read_spreadsheet(file: BinaryIO, source: Source) -> Table:
                 names = _candidates(workbook, source)
                 parts = _parts(archive, names)
                 _check_sheets(archive, [*parts.values()], packed, source)
-                sheet = _longest(workbook, names, source)
-                cells = sheet.to_python(skip_empty_area=False)
-                _fill_merged(cells, sheet.merged_cell_ranges or [])
+                # The reader knows no merged cells in LibreOffice's own format.
+                merges = "content.xml" not in archive.namelist()
+                sheets = (workbook.get_sheet_by_name(n, load_merged_cells=merges) for n in names)
+                sheet = _longest(sheets, len(names), source)
+                cells = _cells(sheet, source)
+                _fill_merged(cells, sheet.merged_cell_ranges if merges else [])
             if sheet.name in parts:
                 _warn_of_unseen(archive.read(parts[sheet.name]), source)
     except _DAMAGE as error:
         raise InputError(
             f"{source.name} cannot be read as an xlsx workbook ({error}): save it as CSV"
         ) from None
-    for row in cells:  # Spreadsheets keep every number as a float.
-        row[:] = [int(c) if isinstance(c, float) and c.is_integer() else c for c in row]
     rows = [*enumerate(cells, 1)]
     layout = Layout(rows, source, "row", ",")
 
@@ -128,17 +135,39 @@ def _check_sheets(archive: zipfile.ZipFile, parts: list[str], packed: int, sourc
             )
 
 
-def _longest(workbook: CalamineWorkbook, names: list[str], source: Source) -> Any:
-    sheets = map(workbook.get_sheet_by_name, names)
+def _longest(sheets: Iterator[CalamineSheet], count: int, source: Source) -> CalamineSheet:
     longest = max(sheets, key=lambda sheet: sheet.height, default=None)
     if longest is None or not longest.height:
         raise InputError(f"{source.name} is empty: it has no rows")
-    if len(names) > 1:
+    if count > 1:
         notice(
-            f"Reading {longest.name!r}, the longest of {len(names)} sheets in {source.name}; "
+            f"Reading {longest.name!r}, the longest of {count} sheets in {source.name}; "
             "--sheet overrides this"
         )
     return longest
+
+
+def _cells(sheet: CalamineSheet, source: Source) -> list[list[Any]]:
+    rows: list[list[Any]] = sheet.to_python(skip_empty_area=False, preserve_errors=True)
+    count, first = 0, ""
+    for number, row in enumerate(rows, 1):
+        for column, cell in enumerate(row):
+            if isinstance(cell, CellError):
+                count, first = count + 1, first or f"{cell.value} in {_letters(column)}{number}"
+                row[column] = ""
+            elif isinstance(cell, float) and cell.is_integer():
+                row[column] = int(cell)  # Spreadsheets keep every number as a float.
+    if count:
+        warn(
+            f"{source.name}: {count:,} cells hold an error, and were read as empty. "
+            f"The first is {first}"
+        )
+    return rows
+
+
+def _letters(column: int) -> str:
+    before, last = divmod(column, 26)
+    return (_letters(before - 1) if before else "") + chr(ord("A") + last)
 
 
 def _fill_merged(rows: list[list[Any]], ranges: list[Any]) -> None:
@@ -150,19 +179,12 @@ def _fill_merged(rows: list[list[Any]], ranges: list[Any]) -> None:
 
 
 def _warn_of_unseen(content: bytes, source: Source) -> None:
-    def cell_of(match: re.Match[bytes]) -> str:
-        names = _CELL_NAME.findall(content, max(0, match.start() - 10_000), match.end())
-        return b"".join(names[-1]).decode() if names else "a cell"
-
-    if errors := list(_ERROR.finditer(content)):
-        warn(
-            f"{source.name}: {len(errors):,} cells hold an error, and were read as empty. "
-            f"The first is {errors[0][1].decode(errors='replace')} in {cell_of(errors[0])}"
-        )
     if formulas := list(_NOT_COMPUTED.finditer(content)):
+        names = _CELL_NAME.findall(content, max(0, formulas[0].start() - 10_000), formulas[0].end())
+        cell = b"".join(names[-1]).decode() if names else "a cell"
         warn(
             f"{source.name}: {len(formulas):,} formulas have no value, and were read as empty. "
-            f"The first is in {cell_of(formulas[0])}: open the file in a spreadsheet and save it"
+            f"The first is in {cell}: open the file in a spreadsheet and save it"
         )
     if hidden := len(_HIDDEN_ROW.findall(content)):
         warn(f"{source.name}: {hidden:,} hidden rows were read too; delete them to leave them out")
