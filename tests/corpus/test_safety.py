@@ -132,6 +132,14 @@ def test_an_earlier_output_is_no_input(run, raw, out, given):
     assert "12 files that are the output of an earlier run" in done.stderr
 
 
+def test_a_shard_beside_its_packed_namesake_is_named_and_read(run, tmp_path, out):
+    for name in (names := ["a.jsonl", "a.jsonl.gz"]):
+        write(tmp_path / "raw" / name, [{"text": SPORTS}])
+    done = run(tmp_path / "raw")
+    assert (done.summary["rows"], list(files(out))) == (2, names)
+    assert "a.jsonl.gz is also there unpacked" in done.stderr
+
+
 def test_whatever_may_be_a_shard_is_read_or_named(run, tmp_path, out):
     shards = ["_00001.jsonl", "_misc/00002.jsonl", "license.jsonl", "one.json", "readme.parquet"]
     others = [
