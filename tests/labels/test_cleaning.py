@@ -64,6 +64,8 @@ def test_a_spelling_joins_the_commonest(spelling):
         ["#1", "#help", "#news"],
         ["nan", "nl", "pt"],
         ["order", "order_status", "status"],
+        ["1", "1-2", "2", "2-3", "3", "3-4", "4"],
+        ["ar", "br", "ca", "en-GB", "en-US", "es", "es-AR", "fr", "fr-CA", "pt", "pt-BR"],
         ["Drink", "Food", "Food and Drink"],
     ],
     ids=str,
@@ -150,7 +152,9 @@ def test_combinations_are_no_classes(label, stated, message):
     assert len(classes_of("a", "b", label, stated=["a", "b", label])) == 3
 
 
-@pytest.mark.parametrize("separator", [*"\r\u3001\uff0c^~_:", r"\n", "::", " and ", "__label__"])
+@pytest.mark.parametrize(
+    "separator", [*"\r\u3001\uff0c^~_:", r"\n", "::", " and ", "-", "__label__"]
+)
 def test_the_advice_on_combinations_works(cli, openings, tmp_path, separator):
     labels = [separator.join(names) for names in ("a", "b", "c", "ab", "ac", "bc")] * 5
     data = write_csv(tmp_path / "data.csv", text=openings.texts[:30], label=labels)

@@ -10,7 +10,8 @@ from larm.labels.values import Label
 
 # Names rarely hold the first, and often the last: "card" and "fee" may well make "card fee".
 _PLAIN_SEPARATORS = (*"\n\r\t|;,\uff5c\uff1b\uff0c\u3001", r"\n", LABEL_PREFIX)
-_WEAK_SEPARATORS = (" and ", " ", "_", ":")
+_COMPOUNDING = ("_", ":", "-")
+_WEAK_SEPARATORS = (" and ", " ", *_COMPOUNDING)
 _SEPARATORS = (*_PLAIN_SEPARATORS, "::", *"#+&/^~\u2022\u00b7", *_WEAK_SEPARATORS)
 _LIST = re.compile(r"""(?s)\[(.*)\]|\{(.*)\}|c?\((\s*['"].*|\s*)\)|set\(()\)""")
 _ITEM = re.compile(r"""\s*(?:'([^']*)'|"([^"]*)"|([^,;\n]+))\s*(?::\s*([\w.]+))?\s*[,;]?""")
@@ -52,7 +53,9 @@ def refuse_joined(
             tags = firsts & {part for parts in split.values() for part in parts[1:]}
             joined = [name for name, parts in split.items() if not tags.isdisjoint(parts)]
             joined = joined if len(joined) > 0.75 * len(split) else []
-        if separator in ("_", ":") and len(joined) < 0.75 * len(split):
+        if separator == "-":  # "1-2" is a range.
+            joined = [name for name in joined if not _NUMBERS.fullmatch(name)]
+        if separator in _COMPOUNDING and len(joined) < 0.75 * len(split):
             continue  # Among many compound names, some are made of others.
         if len(joined) > (2 if separator in _WEAK_SEPARATORS else 0):
             remedy = f"split them with --multi-label {separator!r}, or in Python give lists"
