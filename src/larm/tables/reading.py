@@ -79,10 +79,8 @@ def _with_texts(
     texts, problems = batch.texts(paths)
     if is_guess and isinstance(texts, list) and not all(texts):
         rows = [row for row, text in enumerate(texts) if not (text or row in problems)]
-        if (
-            len(strays := [*misplaced_texts(batch, paths, texts, rows[:_TEXTLESS_ROWS])])
-            > _FEW_STRAYS
-        ):
+        strays = [*misplaced_texts(batch, paths, texts, rows[:_TEXTLESS_ROWS])]
+        if len(strays) > _FEW_STRAYS:
             raise InputError(f"{strays[0][1]} If not, leave out the last of those.")
     if not problems:
         return batch, texts

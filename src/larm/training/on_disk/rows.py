@@ -155,8 +155,9 @@ class RowsOnDisk(TrainingRows):
     def _settle_scale(self, sampled: Floats, ends: Floats) -> Floats:
         """The sample tells which scores are strays."""
         self._limits = limits_of(sampled)
-        announce_strays(sampled[~self._are_usual(sampled)], "sampled rows, and all like them,")
-        self._sampled_scores = sampled[self._are_usual(sampled)]
+        is_usual = self._are_usual(sampled)
+        announce_strays(sampled[~is_usual], "sampled rows, and all like them,")
+        self._sampled_scores = sampled[is_usual]
         return scale_of(np.r_[self._sampled_scores, ends[self._are_usual(ends)]])
 
     def _are_usual(self, scores: Floats) -> Bools:
