@@ -132,14 +132,6 @@ def test_an_earlier_output_is_no_input(run, raw, out, given):
     assert "12 files that are the output of an earlier run" in done.stderr
 
 
-def test_a_shard_beside_its_packed_namesake_is_named_and_read(run, tmp_path, out):
-    for name in (names := ["a.jsonl", "a.jsonl.gz"]):
-        write(tmp_path / "raw" / name, [{"text": SPORTS}])
-    done = run(tmp_path / "raw")
-    assert (done.summary["rows"], list(files(out))) == (2, names)
-    assert "a.jsonl.gz is also there unpacked" in done.stderr
-
-
 def test_whatever_may_be_a_shard_is_read_or_named(run, tmp_path, out):
     shards = ["_00001.jsonl", "_misc/00002.jsonl", "license.jsonl", "one.json", "readme.parquet"]
     others = [
@@ -289,9 +281,23 @@ def test_a_mangled_name_is_no_folder(run, raw, tmp_path, monkeypatch, folder):
     assert [*tmp_path.iterdir()] == [raw]
 
 
-def test_a_packed_copy_beside_its_shard_is_named(run, raw):
+def test_a_packed_namesake_with_other_rows_is_named_and_read(run, raw, out):
     write(raw / "a.jsonl.zst", [{"text": SPORTS}])
-    assert "a.jsonl.zst is also there unpacked" in run(raw).stderr
+    done = run(raw)
+    assert "a.jsonl.zst is also there unpacked" in done.stderr
+    assert (done.summary["rows"], sorted(files(out))) == (301, sorted([*NAMES, "a.jsonl.zst"]))
+
+
+@pytest.mark.parametrize(("copy", "rows"), [("a.jsonl", 900), ("a.jsonl", 2), ("a.jsonl.gz", 900)])
+def test_a_copy_of_a_packed_shard_is_not_read_twice(run, cli, news, tmp_path, out, copy, rows):
+    folder, content = tmp_path / "raw", [{"id": at, "text": SPORTS} for at in range(900)]
+    write(folder / "a.jsonl.zst", content)
+    write(folder / copy, content[:rows])
+    predicted = cli("predict", news / "news.larm", folder)
+    for done in run(folder, code=2), run(*folder.iterdir(), code=2), predicted:
+        assert_refused(done, "its rows would be read twice")
+    assert not out.exists()
+    assert run(folder / "*.zst").summary["rows"] == 900
 
 
 def test_a_report_without_a_folder_is_refused_before_any_work(run, raw, out):

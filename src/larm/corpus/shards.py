@@ -15,6 +15,7 @@ from larm.tables.folder import (
     JOURNAL,
     PART_NAME,
     find_files,
+    refuse_copies,
     sort_files,
     sources_of,
     warn_of_left_out,
@@ -74,6 +75,7 @@ def find_shards(inputs: Sequence[str], outputs: Sequence[str]) -> list[Shard]:
         raise InputError("the inputs are on several drives or stores: filter each by itself")
     start = len("/".join(root).rstrip("/")) + 1
     files = {absolute(file.path): file for _, own in found for file in own}
+    refuse_copies(files)
     names = {path: _QUERY.sub(r"\1", path)[start:] for path in files}
     if len(set(names.values())) < len(names):
         raise InputError(

@@ -3,17 +3,19 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from fnmatch import fnmatchcase
-from itertools import islice, takewhile
+from itertools import combinations, islice, takewhile
 from typing import NamedTuple
 
 from larm.errors import InputError, warn
-from larm.files import FileInfo, entries, entry, is_url, read_stored
+from larm.files import FileInfo, entries, entry, is_url, open_file, read_stored
 from larm.tables.columns import TEXT_NAMES
-from larm.tables.decoding import read_text
+from larm.tables.decoding import read_chunks, read_text
 from larm.tables.misplaced import stray_texts
-from larm.tables.table import Source, format_suffix, simplified
+from larm.tables.table import COMPRESSIONS, Source, format_suffix, simplified
 
 JOURNAL = ".larm-filter"  # marks a folder that larm filter wrote
 EARLIER = "are the output of an earlier run"
@@ -95,13 +97,38 @@ def sort_files(
             name = found.name_of(file)
             is_aside = file.name[0] == "." or not _WORK_FOLDERS.isdisjoint(name.split("/"))
             (shards if is_shard(name) and not is_aside else others).append(file)
-    paths = {file.path for file in shards}
-    if copies := [file.path for file in shards if file.path.rpartition(".")[0] in paths]:
-        warn(f"{copies[0]} is also there unpacked, and both are read: if it is a copy, move one")
     statistics = {*filter(_holds_statistics, shards if len(shards) > 1 else [])}
     if len(statistics) in (0, len(shards)):
         return shards, others
     return [file for file in shards if file not in statistics], sorted([*others, *statistics])
+
+
+def refuse_copies(paths: Iterable[str]) -> None:
+    """Unpacking or packing a shard often leaves both files, and its rows would come twice."""
+    namesakes = defaultdict[str, list[str]](list)
+    for path in sorted(paths):
+        stem, dot, suffix = path.rpartition(".")
+        namesakes[stem if dot + suffix.lower() in COMPRESSIONS else path].append(path)
+    pairs = [pair for own in namesakes.values() for pair in combinations(own, 2)]
+    for pair in pairs:
+        shorter, longer = sorted(map(_start_of, pair), key=len)
+        if shorter and longer.startswith(shorter):  # A copy may be unfinished.
+            raise InputError(
+                f"{pair[1]} starts as {pair[0]} does, so its rows would be read twice: move one "
+                "of them, or name the shards with a quoted glob"
+            )
+    if plain := [packed for first, packed in pairs if first in namesakes]:
+        warn(f"{plain[0]} is also there unpacked, and both are read, since their starts differ")
+
+
+def _start_of(path: str) -> bytes:
+    with (
+        suppress(InputError, OSError),  # Its reader will say so.
+        open_file(path) as file,
+        closing(read_chunks(file, Source(path))) as chunks,
+    ):
+        return next(filter(None, chunks), b"")
+    return b""
 
 
 def sources_of(folder: str) -> set[str]:

@@ -20,6 +20,7 @@ from larm.tables.folder import (
     PART_NAME,
     Found,
     find_files,
+    refuse_copies,
     sort_files,
     sources_of,
     warn_of_left_out,
@@ -150,6 +151,7 @@ def _read_folder(found: Found, source: Source, stack: ExitStack) -> Table:
     if fresh := [shard for shard in shards if not shard.path.startswith(made)]:
         warn_of_left_out(sorted({*shards} - {*fresh}), EARLIER)
         shards = fresh
+    refuse_copies(shard.path for shard in shards)
     notice(f"{source.path} is read as one table, from {len(shards):,} files")
     names = [*map(found.name_of, shards)]
     splits = sorted({split for name in names for split in _SPLIT.findall(name.lower())})
